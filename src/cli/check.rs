@@ -1,0 +1,173 @@
+//! `texel check`.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs::File,
+    io::{ErrorKind, Read},
+    path::{Path, PathBuf},
+};
+
+use bevy::{
+    asset::AssetPath,
+    image::{CompressedImageFormats, ImageSampler, ImageType},
+    prelude::*,
+    reflect::TypeInfo,
+    tasks::block_on,
+};
+
+use super::{absolute, locate};
+use crate::{
+    Problem, Severity,
+    file::{
+        kinds::{FileKind, is_image, with_format},
+        loader::NO_SUCH_FILE,
+        read::{Source, read},
+        syntax::MAX_FILE_SIZE,
+    },
+    problems::path_text,
+};
+
+struct Folder<'a>(&'a Path);
+
+impl Source for Folder<'_> {
+    async fn read(&self, path: &AssetPath<'static>, limit: usize) -> Result<Vec<u8>, String> {
+        // Only the game knows its other sources, such as `embedded://`, so they count as sound.
+        if path.source().as_str().is_some() {
+            return Ok(b"()".to_vec());
+        }
+        let mut bytes = Vec::new();
+        let file = File::open(self.0.join(path.path()));
+        match file.and_then(|file| file.take(limit.max(1) as u64).read_to_end(&mut bytes)) {
+            Ok(_) => Ok(bytes),
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(NO_SUCH_FILE.into()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}
+
+/// A file to check: its asset root, its path within that, and its format unless it is an image.
+type Job = (PathBuf, PathBuf, Option<FileKind>);
+
+fn jobs_for(given: &Path, assets: Option<&Path>) -> Result<Vec<Job>, String> {
+    let path = absolute(given)?;
+    let job = |file: &Path, fallback: &Path| {
+        locate(file, assets, fallback).map(|(root, within)| (root, within, FileKind::of(file)))
+    };
+    if !path.is_dir() {
+        if FileKind::of(&path).is_none() && !is_image(&path) {
+            let known = FileKind::ALL.map(FileKind::extension).join(", .");
+            return Err(format!(
+                "{}: error: its name must end in .{known}, or be an image's",
+                given.display()
+            ));
+        }
+        return Ok(vec![job(&path, path.parent().unwrap_or(&path))?]);
+    }
+    let walk = walkdir::WalkDir::new(&path).follow_links(true).into_iter();
+    let shown = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    let mut jobs = Vec::new();
+    for entry in walk.filter_entry(shown) {
+        let entry = entry.map_err(|error| format!("{}: error: {error}", given.display()))?;
+        if entry.file_type().is_file() && FileKind::of(entry.path()).is_some() {
+            jobs.push(job(entry.path(), &path)?);
+        }
+    }
+    Ok(jobs)
+}
+
+fn check_image(file: &Path) -> Result<(), String> {
+    let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
+    let extension = file.extension().unwrap_or_default().to_string_lossy();
+    let formats = CompressedImageFormats::all();
+    let image = Image::from_buffer(
+        &bytes,
+        ImageType::Extension(&extension),
+        formats,
+        true,
+        ImageSampler::Default,
+        default(),
+    );
+    image.map(drop).map_err(|error| error.to_string())
+}
+
+/// The problems of one file, and the RON files that it names.
+fn check((root, within, kind): &Job) -> (Vec<Problem>, Vec<Job>) {
+    let path = AssetPath::from(within.clone());
+    let failed = |why: String| Problem::error(path_text(&path), why);
+    let Some(kind) = *kind else {
+        return (
+            Vec::from_iter(check_image(&root.join(within)).err().map(failed)),
+            Vec::new(),
+        );
+    };
+    let folder = Folder(root);
+    let bytes = match block_on(folder.read(&path, MAX_FILE_SIZE + 1)) {
+        Ok(bytes) => bytes,
+        Err(why) => return (vec![failed(why)], Vec::new()),
+    };
+    with_format!(kind, T => {
+        let mut reading = block_on(read::<T>(&path, &bytes, &folder, &mut ()));
+        reading.remarks.extend(reading.value.err());
+        let presets = reading.links.into_iter().filter(|link| {
+            link.format.is_some_and(TypeInfo::is::<crate::SamplerPreset>)
+                && link.path.source().as_str().is_none()
+                && root.join(link.path.path()).is_file()
+        });
+        let presets = presets.map(|link| (root.clone(), link.path.path().to_owned(), Some(FileKind::Preset)));
+        (reading.remarks, presets.collect())
+    })
+}
+
+pub(super) fn run(paths: &[PathBuf], assets: Option<&Path>) -> Result<(), String> {
+    let mut queue = Vec::new();
+    let mut errors = 0;
+    for path in paths {
+        match jobs_for(path, assets) {
+            Ok(jobs) => queue.extend(jobs),
+            Err(message) => {
+                println!("{message}");
+                errors += 1;
+            }
+        }
+    }
+    let here = absolute(Path::new(".")).unwrap_or_default();
+    let mut checked = HashSet::new();
+    let mut found = BTreeSet::new();
+    while let Some(job) = queue.pop() {
+        if checked.insert(job.clone()) {
+            let (problems, named) = check(&job);
+            queue.extend(named);
+            // As a path from here, which editors and CI logs turn into a link.
+            found.extend(problems.into_iter().map(|problem| {
+                let file = job.0.join(&problem.file);
+                Problem {
+                    file: file
+                        .strip_prefix(&here)
+                        .unwrap_or(&file)
+                        .display()
+                        .to_string(),
+                    ..problem
+                }
+            }));
+        }
+    }
+    for problem in &found {
+        println!("{problem}");
+        errors += usize::from(problem.severity == Severity::Error);
+    }
+    let count = |number: usize, noun: &str| {
+        format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    };
+    let summary = format!(
+        "{} checked, {}",
+        count(checked.len(), "file"),
+        count(errors, "error")
+    );
+    if errors > 0 {
+        return Err(summary);
+    }
+    println!("{summary}");
+    Ok(())
+}

@@ -1,0 +1,322 @@
+//! An app that renders to an image, one frame at a time.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use bevy::{
+    app::PluginGroupBuilder,
+    asset::{RecursiveDependencyLoadState, UntypedAssetId},
+    camera::RenderTarget,
+    image::ToExtents,
+    prelude::*,
+    render::{
+        RenderApp, RenderPlugin,
+        error_handler::{RenderErrorHandler, RenderErrorPolicy},
+        pipelined_rendering::PipelinedRenderingPlugin,
+        render_asset::RenderAssets,
+        render_resource::*,
+        renderer::{RenderDevice, RenderQueue},
+        texture::GpuImage,
+    },
+    shader::ShaderCacheError,
+    window::ExitCondition,
+    winit::WinitPlugin,
+};
+
+use crate::{
+    ActiveQualityTiers, ActiveTextureRules, BlinnPhongMaterial, MipProgress, WaterMaterial,
+    file::loader::Files,
+    texture::{slots::SlotState, table::Textures},
+};
+
+/// How long loading and compiling may take before something counts as stuck.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// A change takes up to this many frames to pass from one stage to the next.
+const QUIET_FRAMES: usize = 4;
+
+/// Four bytes a pixel, from the top left.
+#[derive(Clone, PartialEq)]
+pub struct Picture {
+    /// In pixels.
+    pub size: UVec2,
+    /// Row by row.
+    pub pixels: Vec<[u8; 4]>,
+}
+
+impl Picture {
+    /// The pixel in column `x` of row `y`.
+    pub fn at(&self, x: u32, y: u32) -> [u8; 4] {
+        self.pixels[(y * self.size.x + x) as usize]
+    }
+
+    /// Saves it without alpha, in the format that the extension names.
+    pub fn save(&self, path: &Path) -> Result<(), String> {
+        let bytes = self.pixels.as_flattened().to_vec();
+        let image = Image::new(
+            self.size.to_extents(),
+            TextureDimension::D2,
+            bytes,
+            TextureFormat::Rgba8UnormSrgb,
+            default(),
+        );
+        let image = image
+            .try_into_dynamic()
+            .map_err(|error| error.to_string())?;
+        image
+            .to_rgb8()
+            .save(path)
+            .map_err(|error| format!("{}: error: {error}", path.display()))
+    }
+}
+
+#[derive(Resource)]
+struct GpuError(String);
+
+/// A finished app, and the image that its cameras render to in place of a window.
+#[derive(Deref, DerefMut)]
+pub struct Headless {
+    #[deref]
+    app: App,
+    /// The image.
+    pub target: Handle<Image>,
+}
+
+impl Headless {
+    /// Bevy's default plugins without a window or a render thread.
+    pub fn plugins() -> PluginGroupBuilder {
+        DefaultPlugins
+            .set(WindowPlugin {
+                primary_window: None,
+                exit_condition: ExitCondition::DontExit,
+                ..default()
+            })
+            .set(RenderPlugin {
+                synchronous_pipeline_compilation: true,
+                ..default()
+            })
+            .disable::<WinitPlugin>()
+            .disable::<PipelinedRenderingPlugin>()
+    }
+
+    /// Finishes `app`, with its virtual clock stopped at 0.
+    pub fn new(mut app: App, size: UVec2) -> Result<Self, String> {
+        app.insert_resource(RenderErrorHandler(|error, world, _| {
+            world.insert_resource(GpuError(format!(
+                "GPU error: {:?} {}",
+                error.ty, error.description
+            )));
+            RenderErrorPolicy::StopRendering
+        }));
+        app.finish();
+        app.cleanup();
+        let world = app.world_mut();
+        let device = world
+            .get_resource::<RenderDevice>()
+            .ok_or("there is no GPU adapter")?;
+        let most = device.limits().max_texture_dimension_2d;
+        if size.max_element() > most {
+            return Err(format!("this device renders at most {most} pixels a side"));
+        }
+        world.resource_mut::<Time<Virtual>>().pause();
+        let mut image =
+            Image::new_target_texture(size.x, size.y, TextureFormat::Rgba8UnormSrgb, None);
+        image.texture_descriptor.usage |= TextureUsages::COPY_SRC;
+        let target = world.resource_mut::<Assets<Image>>().add(image);
+        let image = target.clone();
+        world.add_observer(
+            move |added: On<Add, Camera>, mut targets: Query<&mut RenderTarget>| {
+                if let Ok(mut target) = targets.get_mut(added.entity)
+                    && matches!(*target, RenderTarget::Window(_))
+                {
+                    *target = image.clone().into();
+                }
+            },
+        );
+        Ok(Self { app, target })
+    }
+
+    /// Moves the virtual clock forward to `seconds`.
+    pub fn set_time(&mut self, seconds: f64) {
+        let mut time = self.world_mut().resource_mut::<Time<Virtual>>();
+        time.advance_to(Duration::from_secs_f64(seconds));
+    }
+
+    /// The render world.
+    pub fn render_world(&self) -> &World {
+        self.app.sub_app(RenderApp).world()
+    }
+
+    /// Runs one frame and waits for the GPU. Fails on a GPU error or a shader that does not compile.
+    pub fn frame(&mut self) -> Result<(), String> {
+        self.app.update();
+        let device = self.world().resource::<RenderDevice>();
+        device
+            .poll(PollType::wait_indefinitely())
+            .map_err(|error| error.to_string())?;
+        if let Some(GpuError(message)) = self.world().get_resource() {
+            return Err(message.clone());
+        }
+        let mut pipelines = self.render_world().resource::<PipelineCache>().pipelines();
+        let failure = pipelines.find_map(|pipeline| match &pipeline.state {
+            CachedPipelineState::Err(
+                error @ (ShaderCacheError::ProcessShaderError(_)
+                | ShaderCacheError::CreateShaderModule(_)),
+            ) => Some(format!("a shader did not compile: {error}")),
+            _ => None,
+        });
+        drop(pipelines);
+        if failure.is_some() {
+            // The cache logs the details when it next looks at the pipeline.
+            self.app.update();
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Runs frames until everything is loaded, built and compiled.
+    pub fn settle(&mut self) -> Result<(), String> {
+        let start = Instant::now();
+        let mut quiet = 0;
+        while quiet < QUIET_FRAMES {
+            self.frame()?;
+            let compiling = self
+                .render_world()
+                .resource::<PipelineCache>()
+                .waiting_pipelines()
+                .next()
+                .is_some();
+            quiet = if compiling || is_loading(self.world_mut()) {
+                0
+            } else {
+                quiet + 1
+            };
+            if start.elapsed() > PATIENCE {
+                return Err("loading or compiling never finished".into());
+            }
+        }
+        Ok(())
+    }
+
+    /// The last frame.
+    pub fn picture(&self) -> Picture {
+        self.read(self.target.id())
+    }
+
+    /// Level 0 of an image with four bytes a texel, as the GPU has it.
+    pub fn read(&self, image: AssetId<Image>) -> Picture {
+        let world = self.render_world();
+        let (device, queue) = (
+            world.resource::<RenderDevice>(),
+            world.resource::<RenderQueue>(),
+        );
+        let image = world
+            .resource::<RenderAssets<GpuImage>>()
+            .get(image)
+            .expect("the image is on the GPU");
+        let size = image.size_2d();
+        let row = RenderDevice::align_copy_bytes_per_row(size.x as usize * 4);
+        let buffer = device.create_buffer(&BufferDescriptor {
+            label: None,
+            size: row as u64 * u64::from(size.y),
+            usage: BufferUsages::COPY_DST | BufferUsages::MAP_READ,
+            mapped_at_creation: false,
+        });
+        let layout = TexelCopyBufferLayout {
+            bytes_per_row: Some(row as u32),
+            ..default()
+        };
+        let mut encoder = device.create_command_encoder(&default());
+        encoder.copy_texture_to_buffer(
+            image.texture.as_image_copy(),
+            TexelCopyBufferInfo {
+                buffer: &buffer,
+                layout,
+            },
+            size.to_extents(),
+        );
+        queue.submit([encoder.finish()]);
+        buffer.slice(..).map_async(MapMode::Read, drop);
+        device
+            .poll(PollType::wait_indefinitely())
+            .expect("the copy finishes");
+        let bytes = buffer.slice(..).get_mapped_range();
+        let rows = bytes
+            .chunks(row)
+            .map(|row| &row.as_chunks().0[..size.x as usize]);
+        Picture {
+            size,
+            pixels: rows.flatten().copied().collect(),
+        }
+    }
+}
+
+/// Assets that a scene needs and that no component holds yet.
+#[derive(Resource, Default)]
+pub(super) struct Needed(pub Vec<UntypedHandle>);
+
+/// The assets that the scene shows.
+pub(super) fn assets_in_use(world: &mut World) -> Vec<UntypedAssetId> {
+    fn of<C: Component + bevy::asset::AsAssetId>(world: &mut World) -> Vec<UntypedAssetId> {
+        world
+            .query::<&C>()
+            .iter(world)
+            .map(|component| component.as_asset_id().untyped())
+            .collect()
+    }
+    let mut ids = [
+        of::<Mesh3d>(world),
+        of::<MeshMaterial3d<StandardMaterial>>(world),
+        of::<MeshMaterial3d<BlinnPhongMaterial>>(world),
+        of::<MeshMaterial3d<WaterMaterial>>(world),
+    ]
+    .concat();
+    ids.extend(
+        world
+            .query::<&WorldAssetRoot>()
+            .iter(world)
+            .map(|root| root.0.id().untyped()),
+    );
+    ids.extend(
+        world
+            .get_resource::<ActiveTextureRules>()
+            .map(|rules| rules.0.id().untyped()),
+    );
+    ids.extend(
+        world
+            .get_resource::<ActiveQualityTiers>()
+            .map(|tiers| tiers.0.id().untyped()),
+    );
+    ids.extend(
+        world
+            .get_resource::<Needed>()
+            .iter()
+            .flat_map(|needed| &needed.0)
+            .map(UntypedHandle::id),
+    );
+    ids
+}
+
+fn is_loading(world: &mut World) -> bool {
+    let ids = assets_in_use(world);
+    let server = world.resource::<AssetServer>();
+    let loading = |id: UntypedAssetId| {
+        matches!(
+            server.recursive_dependency_load_state(id),
+            RecursiveDependencyLoadState::Loading
+        )
+    };
+    let waits = |textures: &Textures| {
+        !textures.stale.is_empty()
+            || textures
+                .users
+                .values()
+                .any(|user| user.states.contains(&SlotState::Waiting))
+    };
+    ids.into_iter().any(loading)
+        || world.get_resource().is_some_and(waits)
+        || world.get_resource().is_some_and(Files::is_reloading)
+        || world
+            .get_resource::<MipProgress>()
+            .is_some_and(|progress| progress.pending > 0)
+}

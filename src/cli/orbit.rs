@@ -1,0 +1,52 @@
+//! A camera that turns about a point.
+
+use bevy::{
+    input::mouse::{AccumulatedMouseMotion, AccumulatedMouseScroll, MouseScrollUnit},
+    prelude::*,
+};
+
+/// Drag to turn, drag with the right button to slide, and scroll to zoom. It rests without input.
+#[derive(Component, Clone, Copy, Debug)]
+#[require(super::SceneCamera)]
+pub struct Orbit {
+    /// The point that it looks at.
+    pub target: Vec3,
+    /// How far away it is.
+    pub distance: f32,
+    /// In radians from +Z towards +X.
+    pub yaw: f32,
+    /// In radians above the horizon.
+    pub pitch: f32,
+    /// How far the scene reaches from the target, which the depth view is fitted to.
+    pub reach: f32,
+}
+
+pub(super) fn orbit(
+    mut cameras: Query<(&mut Orbit, &mut Transform)>,
+    buttons: Res<ButtonInput<MouseButton>>,
+    motion: Res<AccumulatedMouseMotion>,
+    scroll: Res<AccumulatedMouseScroll>,
+) {
+    for (mut orbit, mut transform) in &mut cameras {
+        if buttons.pressed(MouseButton::Left) {
+            orbit.yaw -= motion.delta.x * 0.005;
+            orbit.pitch = (orbit.pitch + motion.delta.y * 0.005).clamp(-1.5, 1.5);
+        } else if buttons.any_pressed([MouseButton::Right, MouseButton::Middle]) {
+            let slide = Vec3::new(-motion.delta.x, motion.delta.y, 0.0) * orbit.distance * 0.001;
+            orbit.target += transform.rotation * slide;
+        }
+        let notches = match scroll.unit {
+            MouseScrollUnit::Line => scroll.delta.y,
+            MouseScrollUnit::Pixel => {
+                scroll.delta.y / MouseScrollUnit::SCROLL_UNIT_CONVERSION_FACTOR
+            }
+        };
+        if notches != 0.0 {
+            orbit.distance = (orbit.distance * ops::powf(0.9, notches))
+                .clamp(orbit.reach * 0.01, orbit.reach * 20.0);
+        }
+        let rotation = Quat::from_euler(EulerRot::YXZ, orbit.yaw, -orbit.pitch, 0.0);
+        let place = orbit.target + rotation * Vec3::Z * orbit.distance;
+        transform.set_if_neq(Transform::from_translation(place).with_rotation(rotation));
+    }
+}

@@ -1,0 +1,400 @@
+//! The render pass behind debug views and depth exports.
+
+use bevy::{
+    asset::{embedded_asset, load_embedded_asset},
+    core_pipeline::{Core3d, Core3dSystems, FullscreenShader, tonemapping::tonemapping},
+    pbr::{MeshPipeline, MeshPipelineKey, MeshViewBindGroup, ShadowSamplers, ViewKeyCache},
+    platform::collections::HashMap,
+    prelude::*,
+    render::{
+        Extract, Render, RenderApp, RenderStartup, RenderSystems,
+        render_asset::RenderAssets,
+        render_resource::{binding_types::*, *},
+        renderer::{RenderContext, RenderDevice, RenderQueue, ViewQuery},
+        texture::GpuImage,
+        view::{ExtractedView, ViewDepthTexture, ViewTarget},
+    },
+    shader::{ShaderDefVal, load_shader_library},
+};
+
+use super::{
+    DebugMode, DebugView, DepthFormat, Requests,
+    shadow_maps::{LightKind, ShadowMap, ShadowMaps},
+};
+use crate::{
+    material::frame::{self, FrameSystems, ViewDebug, ViewFrame},
+    pipelines::AwaitPipelines,
+};
+
+pub(super) fn plugin(app: &mut App) {
+    embedded_asset!(app, "debug_view.wgsl");
+    load_shader_library!(app, "packing.wgsl");
+    let shader = load_embedded_asset!(app, "debug_view.wgsl");
+    app.sub_app_mut(RenderApp)
+        .init_resource::<Requests>()
+        .insert_resource(Pipelines {
+            shader,
+            queued: default(),
+        })
+        .add_systems(RenderStartup, |mut pipelines: ResMut<Pipelines>| {
+            pipelines.queued.clear()
+        })
+        .add_systems(ExtractSchedule, extract)
+        .add_systems(
+            Render,
+            (
+                prepare_views
+                    .in_set(RenderSystems::PrepareViews)
+                    .ambiguous_with(RenderSystems::PrepareViews),
+                prepare_draws
+                    .in_set(RenderSystems::PrepareBindGroups)
+                    .after(FrameSystems),
+            ),
+        )
+        .add_systems(
+            Core3d,
+            draw.after(tonemapping).in_set(Core3dSystems::PostProcess),
+        );
+}
+
+fn extract(main: Extract<Res<Requests>>, mut requests: ResMut<Requests>, mut commands: Commands) {
+    for (camera, _) in &requests.0 {
+        if let Ok(mut camera) = commands.get_entity(*camera) {
+            camera.try_remove::<(ViewDebug, Draws)>();
+        }
+    }
+    requests.clone_from(&main);
+}
+
+/// Where a view goes, in the target's pixels.
+fn area(view: &ExtractedView, debug: &DebugView) -> Rect {
+    let (corner, size) = (view.viewport.xy().as_vec2(), view.viewport.zw().as_vec2());
+    let whole = Rect::new(0.0, 0.0, 1.0, 1.0);
+    let share = debug.inset.map_or(whole, |inset| inset.intersect(whole));
+    Rect::from_corners(
+        (corner + share.min * size).round(),
+        (corner + share.max * size).round(),
+    )
+}
+
+fn prepare_views(
+    requests: Res<Requests>,
+    mut cameras: Query<(&mut Camera3d, &ExtractedView)>,
+    device: Res<RenderDevice>,
+    mut commands: Commands,
+) {
+    for (entity, request) in &requests.0 {
+        let Ok((mut camera, view)) = cameras.get_mut(*entity) else {
+            continue;
+        };
+        camera.depth_texture_usages = (TextureUsages::from(camera.depth_texture_usages)
+            | TextureUsages::TEXTURE_BINDING)
+            .into();
+        let Some(debug) = &request.view else { continue };
+        let area = area(view, debug);
+        let split = debug
+            .split
+            .as_ref()
+            .zip(request.split)
+            .map(|(split, comparison)| {
+                let filter = split.filter.unwrap_or(comparison.default_filter);
+                let x = area.min.x.lerp(area.max.x, split.divider).round();
+                (
+                    x,
+                    filter.setting(split.softness),
+                    device.create_sampler(&comparison.hardware.descriptor()),
+                )
+            });
+        let mode = match debug.mode {
+            DebugMode::MipLevel => 1,
+            DebugMode::Normals => 2,
+            _ => 0,
+        };
+        commands
+            .entity(*entity)
+            .insert(ViewDebug { area, mode, split });
+    }
+}
+
+/// Mirrors `debug_view.wgsl`.
+#[derive(Default, ShaderType)]
+struct Settings {
+    source_area: Vec4,
+    range: Vec2,
+    reference: f32,
+    near: f32,
+    light: UVec4,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    view: MeshPipelineKey,
+    /// The shader def that chooses what is drawn.
+    job: &'static str,
+    multisampled_source: bool,
+    target: TextureFormat,
+}
+
+impl Key {
+    fn layout(&self) -> BindGroupLayoutDescriptor {
+        // GLSL cannot load from a depth type, so depth is bound as unfilterable floats.
+        let float = TextureSampleType::Float { filterable: false };
+        let source = match (self.job, self.multisampled_source) {
+            ("SHADOW_COMPARE", _) => texture_depth_2d(),
+            (_, true) => texture_2d_multisampled(float),
+            (_, false) => texture_2d(float),
+        };
+        let entries = (
+            uniform_buffer::<Settings>(false),
+            source,
+            sampler(SamplerBindingType::Comparison),
+        );
+        BindGroupLayoutDescriptor::new(
+            "texel_debug_view",
+            &BindGroupLayoutEntries::sequential(ShaderStages::FRAGMENT, entries),
+        )
+    }
+}
+
+#[derive(Resource)]
+struct Pipelines {
+    shader: Handle<Shader>,
+    queued: HashMap<Key, CachedRenderPipelineId>,
+}
+
+impl Pipelines {
+    fn descriptor(
+        &self,
+        key: Key,
+        mesh: &MeshPipeline,
+        fullscreen: &FullscreenShader,
+    ) -> RenderPipelineDescriptor {
+        let projection = match key
+            .view
+            .intersection(MeshPipelineKey::VIEW_PROJECTION_RESERVED_BITS)
+        {
+            MeshPipelineKey::VIEW_PROJECTION_PERSPECTIVE => "VIEW_PROJECTION_PERSPECTIVE",
+            MeshPipelineKey::VIEW_PROJECTION_ORTHOGRAPHIC => "VIEW_PROJECTION_ORTHOGRAPHIC",
+            _ => "VIEW_PROJECTION_NONSTANDARD",
+        };
+        let one_tap = key
+            .view
+            .intersection(MeshPipelineKey::SHADOW_FILTER_METHOD_RESERVED_BITS)
+            == MeshPipelineKey::SHADOW_FILTER_METHOD_HARDWARE_2X2;
+        let filter = if one_tap {
+            "SHADOW_FILTER_METHOD_HARDWARE_2X2"
+        } else {
+            "SHADOW_FILTER_METHOD_GAUSSIAN"
+        };
+        let mut shader_defs: Vec<ShaderDefVal> =
+            [key.job, projection, filter, "TEXEL_FRAME", "DEBUG_VIEWS"]
+                .map(Into::into)
+                .into();
+        shader_defs.extend(
+            key.multisampled_source
+                .then(|| "MULTISAMPLED_SOURCE".into()),
+        );
+        RenderPipelineDescriptor {
+            label: Some("texel_debug_view".into()),
+            layout: vec![
+                mesh.get_view_layout(key.view.into()).main_layout,
+                frame::layout(),
+                key.layout(),
+            ],
+            vertex: fullscreen.to_vertex_state(),
+            fragment: Some(FragmentState {
+                shader: self.shader.clone(),
+                shader_defs,
+                targets: vec![Some(key.target.into())],
+                ..default()
+            }),
+            ..default()
+        }
+    }
+}
+
+enum Output {
+    Camera(Rect),
+    Image(TextureView),
+}
+
+struct Draw {
+    pipeline: CachedRenderPipelineId,
+    bind_group: BindGroup,
+    output: Output,
+}
+
+#[derive(Component)]
+struct Draws(Vec<Draw>);
+
+fn prepare_draws(
+    requests: Res<Requests>,
+    cameras: Query<(&ExtractedView, &ViewDepthTexture)>,
+    shadow_maps: ShadowMaps,
+    images: Res<RenderAssets<GpuImage>>,
+    (view_keys, samplers): (Res<ViewKeyCache>, Res<ShadowSamplers>),
+    (mesh_pipeline, fullscreen, cache): (
+        Res<MeshPipeline>,
+        Res<FullscreenShader>,
+        Res<PipelineCache>,
+    ),
+    (device, queue): (Res<RenderDevice>, Res<RenderQueue>),
+    mut pipelines: ResMut<Pipelines>,
+    mut await_pipelines: ResMut<AwaitPipelines>,
+    mut commands: Commands,
+) {
+    for (entity, request) in &requests.0 {
+        let Ok((view, depth)) = cameras.get(*entity) else {
+            continue;
+        };
+        let Some(&view_key) = view_keys.get(&view.retained_view_entity) else {
+            continue;
+        };
+        let mut draws = Vec::new();
+        // With no map as its source, a draw reads the camera's depth.
+        let mut add = |job, map: Option<&ShadowMap>, mut settings: Settings, target, output| {
+            let multisampled_source = map.is_none() && depth.texture.sample_count() > 1;
+            let key = Key {
+                view: view_key,
+                job,
+                multisampled_source,
+                target,
+            };
+            if !pipelines.queued.contains_key(&key) {
+                let id = cache.queue_render_pipeline(pipelines.descriptor(
+                    key,
+                    &mesh_pipeline,
+                    &fullscreen,
+                ));
+                pipelines.queued.insert(key, id);
+                await_pipelines.0 = true;
+            }
+            settings.source_area =
+                map.map_or(view.viewport.as_vec4(), |map| (Vec2::ZERO, map.size).into());
+            let mut buffer = UniformBuffer::from(settings);
+            buffer.write_buffer(&device, &queue);
+            let sampler = match map.map(|map| map.kind) {
+                Some(LightKind::Point) => &samplers.point_light_comparison_sampler,
+                _ => &samplers.directional_light_comparison_sampler,
+            };
+            let entries = BindGroupEntries::sequential((
+                &buffer,
+                map.map_or(depth.view(), |map| &map.view),
+                sampler,
+            ));
+            let bind_group = device.create_bind_group(
+                "texel_debug_view",
+                &cache.get_bind_group_layout(&key.layout()),
+                &entries,
+            );
+            draws.push(Draw {
+                pipeline: pipelines.queued[&key],
+                bind_group,
+                output,
+            });
+        };
+
+        for (choice, image, format) in &request.exports {
+            let map = choice.map(|choice| shadow_maps.find(*entity, choice));
+            let image = images
+                .get(*image)
+                .filter(|image| image.texture_descriptor.format == format.format());
+            if let (None | Some(Some(_)), Some(image)) = (&map, image) {
+                let job = match format {
+                    DepthFormat::Float => "EXPORT_FLOAT",
+                    DepthFormat::Packed => "EXPORT_PACKED",
+                };
+                add(
+                    job,
+                    map.flatten().as_ref(),
+                    default(),
+                    format.format(),
+                    Output::Image(image.texture_view.clone()),
+                );
+            }
+        }
+        if let Some(debug) = request
+            .view
+            .as_ref()
+            .filter(|debug| area(view, debug).size().min_element() >= 1.0)
+        {
+            let map = shadow_maps.find(*entity, debug.shadow_map);
+            let mut settings = Settings {
+                range: debug.depth_range,
+                reference: debug.reference,
+                ..default()
+            };
+            let (job, source) = match (debug.mode, &map) {
+                (DebugMode::Depth, _) => (Some("DEPTH"), None),
+                (DebugMode::RawDepth, _) => (Some("RAW_DEPTH"), None),
+                (DebugMode::ShadowMap, Some(map)) => {
+                    (settings.near, settings.range) = (map.near_and_range.x, map.near_and_range);
+                    (Some("SHADOW_MAP"), Some(map))
+                }
+                (DebugMode::ShadowCompare, Some(map)) => (Some("SHADOW_COMPARE"), Some(map)),
+                (DebugMode::ShadowMask, Some(map)) => {
+                    settings.light = UVec4::new(map.index, map.kind as u32, 0, 0);
+                    (Some("SHADOW_MASK"), None)
+                }
+                _ => (request.split.map(|_| "DIVIDER_ONLY"), None),
+            };
+            if let Some(job) = job {
+                add(
+                    job,
+                    source,
+                    settings,
+                    view.target_format,
+                    Output::Camera(area(view, debug)),
+                );
+            }
+        }
+        commands.entity(*entity).insert(Draws(draws));
+    }
+}
+
+fn draw(
+    view: ViewQuery<(&Draws, &ViewTarget, &MeshViewBindGroup, &ViewFrame)>,
+    cache: Res<PipelineCache>,
+    mut context: RenderContext,
+) {
+    let (draws, target, mesh_view, frame) = view.into_inner();
+    for draw in &draws.0 {
+        let (Some(pipeline), Some(frame)) =
+            (cache.get_render_pipeline(draw.pipeline), &frame.bind_group)
+        else {
+            continue;
+        };
+        let attachment = RenderPassColorAttachment {
+            view: match &draw.output {
+                Output::Camera(_) => target.main_texture_view(),
+                Output::Image(image) => image,
+            },
+            depth_slice: None,
+            resolve_target: None,
+            ops: Operations {
+                load: LoadOp::Load,
+                store: StoreOp::Store,
+            },
+        };
+        let mut pass = context.begin_tracked_render_pass(RenderPassDescriptor {
+            label: Some("texel_debug_view"),
+            color_attachments: &[Some(attachment)],
+            ..default()
+        });
+        if let Output::Camera(area) = draw.output {
+            pass.set_viewport(
+                area.min.x,
+                area.min.y,
+                area.width(),
+                area.height(),
+                0.0,
+                1.0,
+            );
+        }
+        pass.set_render_pipeline(pipeline);
+        pass.set_bind_group(0, &mesh_view.main, &mesh_view.main_offsets);
+        pass.set_bind_group(frame::GROUP, frame, &[]);
+        pass.set_bind_group(2, &draw.bind_group, &[]);
+        pass.draw(0..3, 0..1);
+    }
+}

@@ -1,0 +1,355 @@
+//! Loads formats through the asset server, and reloads a file when one that it rests on changes.
+//!
+//! Bevy's own loader dependencies do not serve: it records none for a failed load or a missing
+//! file, so mending a parent would not mend its children, and it follows a cycle for ever.
+
+use std::{
+    hash::BuildHasher,
+    marker::PhantomData,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use bevy::{
+    asset::{
+        AssetLoadFailedEvent, AssetLoader, AssetPath, AssetServerMode, LoadContext,
+        io::{AssetReaderError, Reader},
+    },
+    platform::{
+        collections::{HashMap, HashSet},
+        hash::FixedHasher,
+    },
+    prelude::*,
+    tasks::futures_lite::AsyncReadExt,
+};
+
+use super::{
+    Format,
+    node::Handles,
+    read::{Source, read},
+    syntax::MAX_FILE_SIZE,
+};
+use crate::{
+    TexelSystems,
+    problems::{Owner, Problem, Problems, path_text},
+};
+
+/// Makes `T` an asset that loads from its files.
+pub(crate) fn register_format<T: Format + bevy::reflect::GetTypeRegistration>(app: &mut App) {
+    if !app.world().contains_resource::<Files>() {
+        let shared = Shared::default();
+        shared.lock().server = Some(app.world().resource::<AssetServer>().clone());
+        app.init_asset::<Watched>()
+            .register_asset_loader(WatchedLoader)
+            .insert_resource(Files {
+                shared,
+                loaded: default(),
+                stale: default(),
+                reloading: default(),
+            })
+            .add_systems(Last, follow_files.in_set(TexelSystems::Files));
+    }
+    if !app.world().contains_resource::<Assets<T>>() {
+        app.init_asset::<T>();
+    }
+    let shared = app.world().resource::<Files>().shared.clone();
+    app.register_type::<T>()
+        .register_asset_loader(FormatLoader::<T>(shared, PhantomData))
+        .add_systems(
+            Last,
+            stand_in::<T>
+                .in_set(TexelSystems::Files)
+                .ambiguous_with(TexelSystems::Files),
+        );
+}
+
+/// What the loaders, on their own threads, share with the main world.
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<SharedState>>);
+
+#[derive(Default)]
+struct SharedState {
+    server: Option<AssetServer>,
+    /// Unsaved text from the editor, which is read in place of the file.
+    drafts: HashMap<AssetPath<'static>, String>,
+    reports: Vec<Report>,
+}
+
+struct Report {
+    path: AssetPath<'static>,
+    refused: bool,
+    problems: Vec<Problem>,
+    depends_on: Vec<(AssetPath<'static>, Option<u64>)>,
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, SharedState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn draft(&self, path: &AssetPath<'static>) -> Option<Vec<u8>> {
+        Some(self.lock().drafts.get(path)?.clone().into_bytes())
+    }
+}
+
+async fn read_up_to(reader: &mut dyn Reader, limit: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    AsyncReadExt::read_to_end(&mut reader.take(limit as u64), &mut bytes).await?;
+    Ok(bytes)
+}
+
+pub(crate) const NO_SUCH_FILE: &str = "there is no such file (letter case counts)";
+
+/// Reads straight from an asset source, past the editor's drafts.
+impl Source for AssetServer {
+    async fn read(&self, path: &AssetPath<'static>, limit: usize) -> Result<Vec<u8>, String> {
+        let source = self.get_source(path.source()).map_err(|e| e.to_string())?;
+        let files = match self.mode() {
+            AssetServerMode::Unprocessed => source.reader(),
+            AssetServerMode::Processed => source.processed_reader().map_err(|e| e.to_string())?,
+        };
+        let mut file = files.read(path.path()).await.map_err(|error| match error {
+            AssetReaderError::NotFound(_) => NO_SUCH_FILE.to_owned(),
+            error => error.to_string(),
+        })?;
+        let bytes = read_up_to(&mut *file, limit).await;
+        bytes.map_err(|error| error.to_string())
+    }
+}
+
+impl Source for Shared {
+    async fn read(&self, path: &AssetPath<'static>, limit: usize) -> Result<Vec<u8>, String> {
+        if let Some(draft) = self.draft(path) {
+            return Ok(draft);
+        }
+        let server = self.lock().server.clone().ok_or("the app has ended")?;
+        server.read(path, limit).await
+    }
+}
+
+impl Handles for LoadContext<'_> {
+    fn load<A: Asset>(&mut self, path: &AssetPath<'static>) -> Handle<A> {
+        LoadContext::load(self, path)
+    }
+}
+
+#[derive(TypePath)]
+struct FormatLoader<T>(Shared, PhantomData<T>);
+
+impl<T: Format> AssetLoader for FormatLoader<T> {
+    type Asset = T;
+    type Settings = ();
+    type Error = Problem;
+
+    async fn load(
+        &self,
+        reader: &mut dyn Reader,
+        _: &(),
+        context: &mut LoadContext<'_>,
+    ) -> Result<T, Problem> {
+        let path = context.path().clone();
+        let bytes = match self.0.draft(&path) {
+            Some(draft) => draft,
+            None => read_up_to(reader, MAX_FILE_SIZE + 1)
+                .await
+                .map_err(|error| Problem::error(path_text(&path), error))?,
+        };
+        let reading = read::<T>(&path, &bytes, &self.0, context).await;
+        let depends_on = reading.depends_on.into_iter();
+        self.0.lock().reports.push(Report {
+            path,
+            refused: reading.value.is_err(),
+            problems: match &reading.value {
+                Ok(_) => reading.remarks,
+                Err(problem) => vec![problem.clone()],
+            },
+            depends_on: depends_on
+                .map(|(path, bytes)| (path, bytes.as_deref().map(fingerprint)))
+                .collect(),
+        });
+        reading.value
+    }
+
+    fn extensions(&self) -> &[&str] {
+        const { &[T::EXTENSION] }
+    }
+}
+
+fn fingerprint(bytes: &[u8]) -> u64 {
+    FixedHasher.hash_one(bytes)
+}
+
+/// The fingerprint of any file. Holding one makes Bevy's watcher report the file's changes.
+#[derive(Asset, TypePath)]
+pub(crate) struct Watched(u64);
+
+#[derive(TypePath)]
+struct WatchedLoader;
+
+impl AssetLoader for WatchedLoader {
+    type Asset = Watched;
+    type Settings = ();
+    type Error = std::io::Error;
+
+    async fn load(
+        &self,
+        reader: &mut dyn Reader,
+        _: &(),
+        _: &mut LoadContext<'_>,
+    ) -> std::io::Result<Watched> {
+        let bytes = read_up_to(reader, MAX_FILE_SIZE + 1).await?;
+        Ok(Watched(fingerprint(&bytes)))
+    }
+}
+
+struct Dependency {
+    path: AssetPath<'static>,
+    /// What the file held when it was read; `None` if it was missing.
+    fingerprint: Option<u64>,
+    watch: Option<Handle<Watched>>,
+}
+
+/// The RON files in use.
+#[derive(Resource)]
+pub(crate) struct Files {
+    shared: Shared,
+    loaded: HashMap<AssetPath<'static>, Vec<Dependency>>,
+    stale: HashSet<AssetPath<'static>>,
+    /// One reload of a file runs at a time, so that an older result cannot land last.
+    reloading: HashSet<AssetPath<'static>>,
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        // The server owns the loaders, so their way back to it would keep both alive.
+        self.shared.lock().server = None;
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Files {
+    pub(crate) fn is_reloading(&self) -> bool {
+        !self.stale.is_empty() || !self.reloading.is_empty()
+    }
+}
+
+#[cfg(feature = "editor")]
+impl Files {
+    /// Every file that has been read, sound or not.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &AssetPath<'static>> {
+        self.loaded.keys()
+    }
+
+    /// Has the game use `text` in place of the file, or the file again.
+    pub(crate) fn set_draft(&mut self, path: &AssetPath<'static>, text: Option<String>) {
+        let mut shared = self.shared.lock();
+        match text {
+            Some(text) => shared.drafts.insert(path.clone(), text),
+            None => shared.drafts.remove(path),
+        };
+        let affected = self.loaded.iter().filter(|(file, dependencies)| {
+            *file == path || dependencies.iter().any(|other| other.path == *path)
+        });
+        self.stale.extend(affected.map(|(file, _)| file.clone()));
+    }
+}
+
+fn follow_files(
+    mut files: ResMut<Files>,
+    mut problems: ResMut<Problems>,
+    mut events: MessageReader<AssetEvent<Watched>>,
+    watched: Res<Assets<Watched>>,
+    server: Res<AssetServer>,
+) {
+    let files = &mut *files;
+    let reports = std::mem::take(&mut files.shared.lock().reports);
+    for report in reports {
+        files.reloading.remove(&report.path);
+        let owner = Owner::File(report.path.clone());
+        if report.refused {
+            problems.set_unlogged(owner, report.problems);
+        } else {
+            problems.set(owner, report.problems);
+        }
+        let dependencies = report.depends_on.into_iter().map(|(path, fingerprint)| {
+            let watch = server.watching_for_changes().then(|| server.load(&path));
+            Dependency {
+                path,
+                fingerprint,
+                watch,
+            }
+        });
+        files.loaded.insert(report.path, dependencies.collect());
+    }
+
+    let changed: HashSet<_> = events
+        .read()
+        .filter_map(|event| match event {
+            AssetEvent::Added { id } | AssetEvent::Modified { id } => Some(*id),
+            _ => None,
+        })
+        .collect();
+    if !changed.is_empty() {
+        let outdated = |dependency: &Dependency| {
+            let watch = dependency.watch.as_ref();
+            let now = watch.filter(|watch| changed.contains(&watch.id()));
+            now.and_then(|watch| watched.get(watch))
+                .is_some_and(|now| dependency.fingerprint != Some(now.0))
+        };
+        let stale = files
+            .loaded
+            .iter()
+            .filter(|(_, all)| all.iter().any(outdated));
+        files.stale.extend(stale.map(|(path, _)| path.clone()));
+    }
+
+    files.stale.retain(|path| {
+        let starts = files.reloading.insert(path.clone());
+        if starts {
+            server.reload(path);
+        }
+        !starts
+    });
+}
+
+/// Covers for files that cannot be loaded, and forgets those that the game has dropped.
+fn stand_in<T: Format>(
+    mut failures: MessageReader<AssetLoadFailedEvent<T>>,
+    mut events: MessageReader<AssetEvent<T>>,
+    mut assets: ResMut<Assets<T>>,
+    mut paths: Local<HashMap<AssetId<T>, AssetPath<'static>>>,
+    mut files: ResMut<Files>,
+    mut problems: ResMut<Problems>,
+    server: Res<AssetServer>,
+) {
+    for failure in failures.read() {
+        if server.get_path(failure.id).is_none() {
+            continue;
+        }
+        paths.insert(failure.id, failure.path.clone());
+        if let bevy::asset::AssetLoadError::AssetReaderError(error) = &failure.error {
+            let problem = Problem::error(path_text(&failure.path), error);
+            problems.set_unlogged(Owner::File(failure.path.clone()), vec![problem]);
+            files.reloading.remove(&failure.path);
+        }
+        if let Some(fallback) = T::fallback().filter(|_| !assets.contains(failure.id)) {
+            assets.insert(failure.id, fallback).ok();
+        }
+    }
+    for event in events.read() {
+        match *event {
+            AssetEvent::Added { id } => {
+                paths.extend(server.get_path(id).map(|path| (id, path.into_owned())));
+            }
+            AssetEvent::Unused { id } => {
+                let path = paths.remove(&id);
+                if let Some(path) = path.filter(|path| server.get_handle::<T>(path).is_none()) {
+                    files.loaded.remove(&path);
+                    files.reloading.remove(&path);
+                    files.stale.remove(&path);
+                    problems.clear(Owner::File(path));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,56 @@
+// Lighting at the vertices, with shadows at the pixels.
+#define_import_path bevy_texel::gouraud
+
+#import bevy_texel::{
+    frame::frame,
+    lighting::{Surface, receives_shadows, sun_shadow, unless_baked},
+    reflectance::{Lit, add_light, blinn_phong, local_light},
+    shadows::local_shadow,
+}
+
+// Up to four shadowed lights are kept apart from the sum, each as its two factors.
+struct VertexLight {
+    diffuse: vec3<f32>,
+    specular: vec3<f32>,
+    shadowed_diffuse: vec4<f32>,
+    shadowed_specular: vec4<f32>,
+}
+
+fn light_vertex(position: vec3<f32>, normal: vec3<f32>, to_viewer: vec3<f32>, shininess: f32) -> VertexLight {
+    var out = VertexLight(vec3(0.0), vec3(0.0), vec4(0.0), vec4(0.0));
+    for (var i = 0u; i < frame.light_count; i++) {
+        let light = frame.lights[i];
+        var arriving = vec4(light.position.xyz, 1.0);
+        if light.position.w >= 0.0 {
+            arriving = local_light(position, light.position.xyz, light.position.w);
+        }
+        let cone = saturate(dot(light.cone.xyz, arriving.xyz) + light.cone.w);
+        let reflected = blinn_phong(normal, arriving.xyz, to_viewer, shininess) * (arriving.w * cone * cone);
+        let factors = unless_baked(reflected, light.source.z != 0u);
+        let lane = vec4<f32>(vec4(light.lane) == vec4(0u, 1u, 2u, 3u));
+        let summed = light.color * f32(light.lane == 4u);
+        out.diffuse += summed * factors.x;
+        out.specular += summed * factors.y;
+        out.shadowed_diffuse += lane * factors.x;
+        out.shadowed_specular += lane * factors.y;
+    }
+    return out;
+}
+
+fn shadow_pixel(from_vertices: VertexLight, surface: Surface) -> Lit {
+    var lit = Lit(from_vertices.diffuse, from_vertices.specular);
+    for (var i = 0u; i < frame.shadowed_count; i++) {
+        let light = frame.lights[i];
+        let lane = vec4<f32>(vec4(i) == vec4(0u, 1u, 2u, 3u));
+        var factors = vec2(dot(from_vertices.shadowed_diffuse, lane), dot(from_vertices.shadowed_specular, lane));
+        if any(factors > vec2(0.0)) && receives_shadows(surface) {
+            if light.position.w < 0.0 {
+                factors *= sun_shadow(surface, light.source.x);
+            } else {
+                factors *= local_shadow(light.source.x, light.source.y != 0u, surface.position, surface.base_normal, surface.pixel);
+            }
+        }
+        lit = add_light(lit, light.color, factors);
+    }
+    return lit;
+}

@@ -1,0 +1,84 @@
+//! Keeps the wrap modes that Bevy loses when a glTF file gives one image several samplers.
+
+use bevy::{
+    asset::LoadContext,
+    gltf::{
+        GltfLoaderSettings,
+        extensions::{ErasedGltfExtensionHandler, GltfExtensionHandler, GltfExtensionHandlers},
+        gltf,
+    },
+    platform::collections::{HashMap, HashSet},
+    prelude::*,
+    tasks::block_on,
+};
+
+use super::convert::SlotWraps;
+use crate::sampler::Address;
+
+pub(super) fn plugin(app: &mut App) {
+    app.register_type::<SlotWraps>();
+    if let Some(handlers) = app.world().get_resource::<GltfExtensionHandlers>() {
+        block_on(handlers.0.write()).push(Box::new(WrapRecorder::default()));
+    }
+}
+
+#[derive(Clone, Default)]
+struct WrapRecorder {
+    /// The wrap modes that each image is used with.
+    wraps: HashMap<usize, HashSet<[Address; 2]>>,
+}
+
+fn wraps(texture: &gltf::Texture) -> [Address; 2] {
+    const GL_CLAMP_TO_EDGE: u32 = 33071;
+    const GL_MIRRORED_REPEAT: u32 = 33648;
+    let sampler = texture.sampler();
+    [sampler.wrap_s(), sampler.wrap_t()].map(|mode| match mode.as_gl_enum() {
+        GL_CLAMP_TO_EDGE => Address::ClampToEdge,
+        GL_MIRRORED_REPEAT => Address::MirrorRepeat,
+        _ => Address::Repeat,
+    })
+}
+
+impl GltfExtensionHandler for WrapRecorder {
+    fn dyn_clone(&self) -> Box<dyn ErasedGltfExtensionHandler> {
+        Box::new(self.clone())
+    }
+
+    fn on_root(&mut self, _: &mut LoadContext<'_>, file: &gltf::Gltf, _: &GltfLoaderSettings) {
+        for texture in file.textures() {
+            self.wraps
+                .entry(texture.source().index())
+                .or_default()
+                .insert(wraps(&texture));
+        }
+    }
+
+    fn on_spawn_mesh_and_material(
+        &mut self,
+        _: &mut LoadContext<'_>,
+        _: &gltf::Primitive,
+        _: &gltf::Mesh,
+        material: &gltf::Material,
+        entity: &mut EntityWorldMut,
+        _: &str,
+    ) {
+        let pbr = material.pbr_metallic_roughness();
+        let textures = [
+            pbr.base_color_texture().map(|slot| slot.texture()),
+            pbr.metallic_roughness_texture().map(|slot| slot.texture()),
+            material.emissive_texture().map(|slot| slot.texture()),
+            material.occlusion_texture().map(|slot| slot.texture()),
+            material.normal_texture().map(|slot| slot.texture()),
+        ];
+        let contested = |texture: &gltf::Texture| {
+            self.wraps
+                .get(&texture.source().index())
+                .is_some_and(|all| all.len() > 1)
+        };
+        let slots =
+            SlotWraps(textures.map(|texture| texture.filter(contested).as_ref().map(wraps)));
+        if slots != SlotWraps::default() {
+            entity.insert(slots);
+        }
+    }
+}

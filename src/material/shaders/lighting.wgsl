@@ -1,0 +1,186 @@
+// Bevy's lights, fog and tonemapping on a Blinn-Phong surface. A game's own material may import it.
+#define_import_path bevy_texel::lighting
+
+#import bevy_pbr::{
+    clustered_forward,
+    mesh_types::MESH_FLAGS_SHADOW_RECEIVER_BIT,
+    mesh_view_bindings as scene,
+    mesh_view_bindings::{clustered_lights, lights, view},
+    mesh_view_types as types,
+}
+#import bevy_texel::{
+    reflectance::{Lit, add_light, blinn_phong, local_light},
+    shadows::{directional_shadow, local_shadow, spot_direction},
+}
+#ifdef TEXEL_FRAME
+#import bevy_texel::frame::frame
+#endif
+#ifdef DISTANCE_FOG
+#import bevy_pbr::fog
+#endif
+#ifdef TONEMAP_IN_SHADER
+#import bevy_core_pipeline::tonemapping::{screen_space_dither, tone_mapping}
+#endif
+
+struct Surface {
+    position: vec3<f32>,
+    // The fragment's `position.xy`.
+    pixel: vec2<f32>,
+    normal: vec3<f32>,
+    // The normal before any map, which shadow lookups are offset along.
+    base_normal: vec3<f32>,
+    to_viewer: vec3<f32>,
+    shininess: f32,
+    // `mesh[instance_index].flags`.
+    mesh_flags: u32,
+}
+
+fn is_orthographic() -> bool {
+    return view.clip_from_view[3].w == 1.0;
+}
+
+// `offset` is a position less the camera's.
+fn direction_to_viewer(offset: vec3<f32>) -> vec3<f32> {
+    return normalize(select(-offset, view.world_from_view[2].xyz, is_orthographic()));
+}
+
+fn view_distance(position: vec3<f32>) -> f32 {
+    let m = view.view_from_world;
+    return -dot(vec4(m[0].z, m[1].z, m[2].z, m[3].z), vec4(position, 1.0));
+}
+
+fn receives_shadows(surface: Surface) -> bool {
+    return (surface.mesh_flags & MESH_FLAGS_SHADOW_RECEIVER_BIT) != 0u;
+}
+
+fn sun_shadow(surface: Surface, index: u32) -> f32 {
+    return directional_shadow(index, surface.position, surface.base_normal, view_distance(surface.position), surface.pixel);
+}
+
+// A light that is baked into a lightmap adds its highlight alone.
+fn unless_baked(factors: vec2<f32>, lights_lightmaps: bool) -> vec2<f32> {
+#ifdef LIGHTMAP
+    return vec2(select(0.0, factors.x, lights_lightmaps), factors.y);
+#else
+    return factors;
+#endif
+}
+
+fn add_clustered_light(lit: Lit, surface: Surface, index: u32, is_spot: bool) -> Lit {
+    let light = &clustered_lights.data[index];
+    let color = (*light).color_inverse_square_range;
+    var arriving = local_light(surface.position, (*light).position_radius.xyz, color.w);
+    if is_spot {
+        let cone = (*light).light_custom_data.zw;
+        let falloff = saturate(dot(-spot_direction(index), arriving.xyz) * cone.x + cone.y);
+        arriving.w *= falloff * falloff;
+    }
+    var factors = blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess) * arriving.w;
+    let flags = (*light).flags;
+    if (flags & types::POINT_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && factors.x > 0.0 && receives_shadows(surface) {
+        factors *= local_shadow(index, is_spot, surface.position, surface.base_normal, surface.pixel);
+    }
+    let baked = types::POINT_LIGHT_FLAGS_AFFECTS_LIGHTMAPPED_MESH_DIFFUSE_BIT;
+    return add_light(lit, color.rgb, unless_baked(factors, (flags & baked) != 0u));
+}
+
+fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
+    var lit = before;
+    let cluster = clustered_forward::view_fragment_cluster_index(surface.pixel, -view_distance(surface.position), is_orthographic());
+    let ranges = clustered_forward::unpack_clusterable_object_index_ranges(cluster);
+    for (var i = ranges.first_point_light_index_offset; i < ranges.first_reflection_probe_index_offset; i++) {
+        let is_spot = i >= ranges.first_spot_light_index_offset;
+        lit = add_clustered_light(lit, surface, clustered_forward::get_clusterable_object_id(i), is_spot);
+    }
+    return lit;
+}
+
+// Every directional, point and spot light, with shadows.
+fn direct_light(surface: Surface) -> Lit {
+    var lit = Lit(vec3(0.0), vec3(0.0));
+    for (var i = 0u; i < lights.n_directional_lights; i++) {
+        let light = &lights.directional_lights[i];
+        var factors = blinn_phong(surface.normal, (*light).direction_to_light, surface.to_viewer, surface.shininess);
+        let flags = (*light).flags;
+        if (flags & types::DIRECTIONAL_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && factors.x > 0.0 && receives_shadows(surface) {
+            factors *= sun_shadow(surface, i);
+        }
+        let baked = types::DIRECTIONAL_LIGHT_FLAGS_AFFECTS_LIGHTMAPPED_MESH_DIFFUSE_BIT;
+        lit = add_light(lit, (*light).color.rgb, unless_baked(factors, (flags & baked) != 0u));
+    }
+#ifdef TEXEL_FRAME
+    if frame.has_local_lights != 0u {
+        lit = add_clustered_lights(lit, surface);
+    }
+#else
+    lit = add_clustered_lights(lit, surface);
+#endif
+    return lit;
+}
+
+// The ambient light that a white surface gives back. The factor is a rough `StandardMaterial`'s.
+fn ambient_light(pixel: vec2<f32>) -> vec3<f32> {
+    var light = lights.ambient_color.rgb * 0.4524;
+#ifdef LIGHTMAP
+    light *= f32(lights.ambient_light_affects_lightmapped_meshes);
+#endif
+#ifdef SCREEN_SPACE_AMBIENT_OCCLUSION
+    light *= textureLoad(scene::screen_space_ambient_occlusion_texture, vec2<i32>(pixel), 0).r;
+#endif
+    return light;
+}
+
+#ifdef DISTANCE_FOG
+fn fogged(color: vec4<f32>, surface: Surface) -> vec4<f32> {
+    let settings = scene::fog;
+    let distance = length(surface.position - view.world_position);
+    var glow = vec3(0.0);
+    if settings.directional_light_color.a > 0.0 {
+        for (var i = 0u; i < lights.n_directional_lights; i++) {
+            let light = &lights.directional_lights[i];
+            let facing = max(-dot(surface.to_viewer, (*light).direction_to_light), 1e-6);
+            var share = pow(facing, settings.directional_light_exponent);
+            if share > 1e-3 && ((*light).flags & types::DIRECTIONAL_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u {
+                share *= directional_shadow(i, surface.position, surface.to_viewer, view_distance(surface.position), surface.pixel);
+            }
+            glow += (*light).color.rgb * (share * view.exposure);
+        }
+    }
+    if settings.mode == types::FOG_MODE_LINEAR {
+        return fog::linear_fog(settings, color, distance, glow);
+    } else if settings.mode == types::FOG_MODE_EXPONENTIAL {
+        return fog::exponential_fog(settings, color, distance, glow);
+    } else if settings.mode == types::FOG_MODE_EXPONENTIAL_SQUARED {
+        return fog::exponential_squared_fog(settings, color, distance, glow);
+    } else if settings.mode == types::FOG_MODE_ATMOSPHERIC {
+        return fog::atmospheric_fog(settings, color, distance, glow);
+    }
+    return color;
+}
+#endif
+
+// Applies the camera's fog, tonemapping and debanding to an exposed colour.
+fn finish(exposed: vec4<f32>, surface: Surface) -> vec4<f32> {
+    var color = exposed;
+#ifdef DISTANCE_FOG
+#ifndef NO_FOG
+    color = fogged(color, surface);
+#endif
+#endif
+#ifdef TONEMAP_IN_SHADER
+#ifdef TONEMAP_METHOD_NONE
+    // Bevy's function comes to this, by way of three powers.
+    let graded = max(color.rgb, vec3(0.0)) * exp2(view.color_grading.exposure);
+    let grey = dot(graded, vec3(0.2126, 0.7152, 0.0722));
+    color = vec4(mix(vec3(grey), graded, view.color_grading.post_saturation), color.a);
+#else
+    color = tone_mapping(color, view.color_grading);
+#endif
+#ifdef DEBAND_DITHER
+    // A square root is near enough to the display's curve for noise of half a step.
+    let dithered = sqrt(max(color.rgb, vec3(0.0))) + screen_space_dither(surface.pixel);
+    color = vec4(dithered * dithered, color.a);
+#endif
+#endif
+    return color;
+}

@@ -1,0 +1,206 @@
+//! [`QualityTiers`] and what a tier holds.
+
+use bevy::prelude::*;
+
+use crate::{
+    file::{
+        Format,
+        schema::{check_limits, same_name},
+    },
+    material::Shading,
+    problems::Flaw,
+    sampler::{MipFilter, PresetRef, SamplerPreset},
+    shadow::{ShadowFilter, ShadowSampling},
+};
+
+/// A tier's shadow settings.
+#[derive(Clone, Debug, Default, PartialEq, Reflect)]
+#[reflect(Default)]
+pub struct TierShadows {
+    /// The comparison preset.
+    pub sampler: Option<PresetRef>,
+    /// Another for point lights.
+    pub point_sampler: Option<PresetRef>,
+    /// The filter.
+    pub filter: Option<ShadowFilter>,
+    /// Spreads the filter's taps.
+    #[reflect(@0.0..=8.0_f32)]
+    pub softness: Option<f32>,
+    /// The side of a directional or spot light's map: a power of two from 64 to 8192.
+    #[reflect(@64.0..=8192.0_f32)]
+    pub map_size: Option<u32>,
+}
+
+impl TierShadows {
+    /// `None` where the tier leaves sampling to Bevy.
+    pub(crate) fn sampling(&self) -> Option<ShadowSampling> {
+        let silent = Self {
+            map_size: self.map_size,
+            ..default()
+        };
+        (*self != silent).then(|| ShadowSampling {
+            sampler: self
+                .sampler
+                .clone()
+                .unwrap_or(SamplerPreset::SHADOW_SOFT.into()),
+            point_sampler: self.point_sampler.clone(),
+            filter: self.filter,
+            softness: self.softness.unwrap_or(1.0),
+        })
+    }
+}
+
+/// One entry of an options menu. A field that is `None` leaves the game as it is.
+#[derive(Clone, Debug, Default, PartialEq, Reflect)]
+#[reflect(Default)]
+pub struct QualityTier {
+    /// What [`Quality`](crate::Quality) chooses it by, in any letter case.
+    pub name: String,
+    /// 1, 2, 4 or 8 samples.
+    #[reflect(@1.0..=8.0_f32)]
+    pub msaa: Option<u32>,
+    /// Given to all-linear 3D textures whose presets name none, and a cap on those that do.
+    #[reflect(@1.0..=16.0_f32)]
+    pub anisotropy: Option<u32>,
+    /// The mip filter of smooth 3D textures.
+    pub mip_filter: Option<MipFilter>,
+    /// Added to their bias, in this crate's materials.
+    #[reflect(@-16.0..=16.0_f32)]
+    pub lod_bias: Option<f32>,
+    /// The sharpest level that they use.
+    #[reflect(@0.0..=16.0_f32)]
+    pub lod_min: Option<f32>,
+    /// What `Phong` materials are drawn with.
+    pub max_shading: Option<Shading>,
+    /// `false` turns normal and bump maps off in Blinn-Phong, and water's second ripples.
+    pub normal_maps: Option<bool>,
+    /// Shadows.
+    pub shadows: TierShadows,
+}
+
+impl QualityTier {
+    pub(super) fn check(&self) -> Result<(), Flaw> {
+        check_limits(self)?;
+        check_limits(&self.shadows).map_err(|flaw| flaw.within("shadows"))?;
+        if self.name.trim().is_empty() {
+            return Err(Flaw::new("name", "is needed, to choose the tier by"));
+        }
+        for (field, value) in [
+            ("msaa", self.msaa),
+            ("shadows.map_size", self.shadows.map_size),
+        ] {
+            if let Some(value) = value.filter(|value| !value.is_power_of_two()) {
+                return Err(Flaw::new(
+                    field,
+                    format!("takes a power of two, not {value}"),
+                ));
+            }
+        }
+        let presets = [
+            ("shadows.sampler", &self.shadows.sampler),
+            ("shadows.point_sampler", &self.shadows.point_sampler),
+        ];
+        for (field, preset) in presets {
+            if matches!(preset, Some(PresetRef::Inline(preset)) if preset.compare.flatten().is_none())
+            {
+                return Err(Flaw::new(
+                    field,
+                    "needs a preset with `compare`, such as \"shadow_soft\"",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The asset of `*.quality.ron` files. It applies once it is in
+/// [`ActiveQualityTiers`](crate::ActiveQualityTiers).
+#[derive(Asset, Clone, Debug, Default, PartialEq, Reflect)]
+#[reflect(Default)]
+pub struct QualityTiers {
+    /// The tier in force while the game has no [`Quality`](crate::Quality).
+    pub default: Option<String>,
+    /// In menu order.
+    pub tiers: Vec<QualityTier>,
+}
+
+impl QualityTiers {
+    /// `low`, `medium`, `high` and `ultra`, which can be chosen with any file or none.
+    pub fn built_in() -> Self {
+        let tier = |name: &str, msaa, anisotropy, filter, map_size| QualityTier {
+            name: name.into(),
+            msaa: Some(msaa),
+            anisotropy: Some(anisotropy),
+            shadows: TierShadows {
+                sampler: Some(SamplerPreset::SHADOW_SOFT.into()),
+                filter: Some(filter),
+                map_size: Some(map_size),
+                ..default()
+            },
+            ..default()
+        };
+        Self {
+            default: None,
+            tiers: vec![
+                QualityTier {
+                    max_shading: Some(Shading::Gouraud),
+                    normal_maps: Some(false),
+                    ..tier("low", 1, 1, ShadowFilter::Single, 1024)
+                },
+                tier("medium", 2, 4, ShadowFilter::Pcf3x3, 1024),
+                tier("high", 4, 8, ShadowFilter::Pcf5x5, 2048),
+                tier("ultra", 8, 16, ShadowFilter::Pcf5x5, 4096),
+            ],
+        }
+    }
+
+    /// The tier of this name: one of these, or else a built-in one.
+    pub fn get(&self, name: &str) -> Option<QualityTier> {
+        let named = |tier: &QualityTier| same_name(&tier.name, name);
+        let own = self.tiers.iter().find(|tier| named(tier)).cloned();
+        own.or_else(|| Self::built_in().tiers.into_iter().find(named))
+    }
+
+    pub(super) fn unknown(&self, name: &str) -> String {
+        let built_in = Self::built_in();
+        let tiers = if self.tiers.is_empty() {
+            &built_in.tiers
+        } else {
+            &self.tiers
+        };
+        let names: Vec<_> = tiers.iter().map(|tier| tier.name.as_str()).collect();
+        crate::file::schema::spelled(name, "tier", &names)
+            .err()
+            .unwrap_or_default()
+    }
+}
+
+const MAX_TIERS: usize = 64;
+
+impl Format for QualityTiers {
+    const EXTENSION: &'static str = "quality.ron";
+    const EXTENDS: bool = false;
+
+    fn check(&self) -> Result<(), Flaw> {
+        if self.tiers.len() > MAX_TIERS {
+            return Err(Flaw::new("tiers", format!("takes at most {MAX_TIERS}")));
+        }
+        for (index, tier) in self.tiers.iter().enumerate() {
+            let place = format!("tiers.{index}");
+            tier.check().map_err(|flaw| flaw.within(&place))?;
+            if self.tiers[..index]
+                .iter()
+                .any(|other| same_name(&other.name, &tier.name))
+            {
+                return Err(Flaw::new("name", format!("repeats \"{}\"", tier.name)).within(place));
+            }
+        }
+        match &self.default {
+            Some(name) if self.get(name).is_none() => Err(Flaw::new(
+                "default",
+                format!("names an {}", self.unknown(name)),
+            )),
+            _ => Ok(()),
+        }
+    }
+}

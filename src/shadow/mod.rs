@@ -1,0 +1,299 @@
+//! The comparison sampler and the filter for Bevy's shadow maps.
+
+use bevy::{
+    light::ShadowFilteringMethod,
+    pbr::ShadowSamplers,
+    prelude::*,
+    render::{
+        Extract, Render, RenderApp, RenderStartup, RenderSystems, render_resource::Sampler,
+        renderer::RenderDevice, sync_world::RenderEntity,
+    },
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    TexelSystems, TexturePlugin, add_once,
+    material::frame::ViewShadowFilter,
+    problems::{Owner, Problem, Problems},
+    quality::TierInForce,
+    sampler::{Hardware, PresetRef, SamplerPreset, Sampling, Target, resolve},
+    texture::presets::{Presets, Unusable},
+};
+
+/// Adds [`ShadowSampling`] and [`CameraShadowFilter`].
+#[derive(Default)]
+pub struct ShadowPlugin;
+
+impl Plugin for ShadowPlugin {
+    fn build(&self, app: &mut App) {
+        add_once::<TexturePlugin>(app);
+        app.init_resource::<ShadowsInForce>()
+            .register_type::<ShadowSampling>()
+            .register_type::<CameraShadowFilter>()
+            .add_systems(
+                Last,
+                (choose_samplers, set_camera_filters)
+                    .chain()
+                    .in_set(TexelSystems::Shadows),
+            );
+        if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
+            render_app
+                .init_resource::<Installed>()
+                .add_systems(RenderStartup, |mut installed: ResMut<Installed>| {
+                    *installed = default()
+                })
+                .add_systems(ExtractSchedule, extract)
+                .add_systems(Render, install.in_set(RenderSystems::PrepareResources));
+        }
+    }
+}
+
+/// How many comparisons make up a shadow's edge in this crate's materials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
+pub enum ShadowFilter {
+    /// One hardware tap.
+    Single,
+    /// 3×3 percentage-closer filtering in 4 taps.
+    Pcf3x3,
+    /// 5×5 percentage-closer filtering in 9 taps, as Bevy's `Gaussian`.
+    Pcf5x5,
+}
+
+impl ShadowFilter {
+    /// What `StandardMaterial` uses beside it.
+    fn nearest_method(self) -> ShadowFilteringMethod {
+        match self {
+            Self::Single => ShadowFilteringMethod::Hardware2x2,
+            Self::Pcf3x3 | Self::Pcf5x5 => ShadowFilteringMethod::Gaussian,
+        }
+    }
+
+    /// The width in taps and the softness, as the shaders take them.
+    pub(crate) fn setting(self, softness: f32) -> Vec2 {
+        Vec2::new(self as u8 as f32 + 1.0, softness.max(0.0))
+    }
+}
+
+/// How shadow maps are read, by every material. It beats the quality tier, and removing it
+/// restores Bevy's samplers and each camera's `ShadowFilteringMethod`.
+#[derive(Resource, Clone, Debug, PartialEq, Reflect)]
+#[reflect(Resource, Default)]
+pub struct ShadowSampling {
+    /// A preset with `compare`.
+    pub sampler: PresetRef,
+    /// Another for point lights, which otherwise use `sampler` too.
+    pub point_sampler: Option<PresetRef>,
+    /// By default `Single` for a nearest preset, and `Pcf5x5` for a linear one.
+    pub filter: Option<ShadowFilter>,
+    /// Spreads the taps of `Pcf3x3` and `Pcf5x5`; 1 is their exact width.
+    pub softness: f32,
+}
+
+impl Default for ShadowSampling {
+    fn default() -> Self {
+        Self::new(SamplerPreset::SHADOW_SOFT)
+    }
+}
+
+impl ShadowSampling {
+    /// This preset for every light, with its default filter.
+    pub fn new(sampler: impl Into<PresetRef>) -> Self {
+        Self {
+            sampler: sampler.into(),
+            point_sampler: None,
+            filter: None,
+            softness: 1.0,
+        }
+    }
+}
+
+/// A camera's own shadow filter, which beats [`ShadowSampling`]'s and the tier's. Bevy has one
+/// comparison sampler for all cameras, so that cannot differ.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Reflect)]
+#[reflect(Component)]
+pub struct CameraShadowFilter {
+    /// The filter.
+    pub filter: ShadowFilter,
+    /// As [`ShadowSampling::softness`].
+    pub softness: f32,
+}
+
+/// A comparison preset, resolved.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Comparison {
+    pub hardware: Hardware,
+    pub default_filter: ShadowFilter,
+}
+
+impl Comparison {
+    /// `Err(None)` is a preset that is loading, or broken and reported already.
+    pub(crate) fn of(
+        preset: &PresetRef,
+        presets: &Presets,
+        server: &AssetServer,
+    ) -> Result<Self, Option<Problem>> {
+        let value = presets.get(preset, server).map_err(|why| match why {
+            Unusable::Invalid(flaw) => Some(Problem::error(preset, flaw)),
+            Unusable::Loading | Unusable::Absent => None,
+        })?;
+        if value.compare.flatten().is_none() {
+            return Err(Some(Problem::error(
+                preset,
+                "a shadow preset needs `compare`, such as LessEqual",
+            )));
+        }
+        // A shadow map has one level, and nothing lies beyond its edge.
+        let value = SamplerPreset {
+            compare: value.compare,
+            ..SamplerPreset::SHADOW_SOFT.with_filter(match value.nearest_filter() {
+                Some("mag_filter" | "min_filter") => crate::Filter::Nearest,
+                _ => crate::Filter::Linear,
+            })
+        };
+        let target = Target {
+            emulates: false,
+            filterable: true,
+            compares: None,
+            hardware_borders: false,
+        };
+        let resolved = resolve(Sampling::from(&default()), &value, None, target);
+        Ok(Self {
+            hardware: resolved.hardware,
+            default_filter: match resolved.sampling.blends_texels() {
+                true => ShadowFilter::Pcf5x5,
+                false => ShadowFilter::Single,
+            },
+        })
+    }
+}
+
+#[derive(Resource, Default)]
+struct ShadowsInForce {
+    /// For directional and spot lights, then for point lights.
+    samplers: Option<[Comparison; 2]>,
+    filter: Option<CameraShadowFilter>,
+}
+
+/// On a camera whose filter this crate sets.
+#[derive(Component)]
+struct Filtered {
+    own_method: ShadowFilteringMethod,
+    filter: CameraShadowFilter,
+}
+
+fn choose_samplers(
+    requested: Option<Res<ShadowSampling>>,
+    tier: Res<TierInForce>,
+    presets: Res<Presets>,
+    server: Res<AssetServer>,
+    mut in_force: ResMut<ShadowsInForce>,
+    mut problems: ResMut<Problems>,
+) {
+    let from_tier = tier.0.as_ref().and_then(|tier| tier.shadows.sampling());
+    let mut problem = None;
+    match requested.as_deref().or(from_tier.as_ref()) {
+        None => *in_force = default(),
+        Some(wanted) => {
+            let of = |preset| Comparison::of(preset, &presets, &server);
+            match (
+                of(&wanted.sampler),
+                of(wanted.point_sampler.as_ref().unwrap_or(&wanted.sampler)),
+            ) {
+                (Ok(main), Ok(point)) => {
+                    in_force.samplers = Some([main, point]);
+                    in_force.filter = Some(CameraShadowFilter {
+                        filter: wanted.filter.unwrap_or(main.default_filter),
+                        softness: wanted.softness,
+                    });
+                }
+                (Err(why), _) | (_, Err(why)) => problem = why,
+            }
+        }
+    }
+    problems.set(Owner::Setting("shadows"), Vec::from_iter(problem));
+}
+
+fn set_camera_filters(
+    cameras: Query<
+        (
+            Entity,
+            Option<&CameraShadowFilter>,
+            Option<&ShadowFilteringMethod>,
+            Option<&Filtered>,
+        ),
+        With<Camera3d>,
+    >,
+    in_force: Res<ShadowsInForce>,
+    mut commands: Commands,
+) {
+    for (entity, own_filter, method, filtered) in &cameras {
+        let method = method.copied().unwrap_or_default();
+        let mut camera = commands.entity(entity);
+        match (own_filter.copied().or(in_force.filter), filtered) {
+            (None, None) => {}
+            // The component stays, since Bevy's render world would not notice its removal.
+            (None, Some(filtered)) => drop(
+                camera
+                    .try_insert(filtered.own_method)
+                    .try_remove::<Filtered>(),
+            ),
+            (Some(filter), Some(filtered))
+                if filter == filtered.filter && method == filter.filter.nearest_method() => {}
+            (Some(filter), _) => {
+                let ours =
+                    filtered.filter(|filtered| method == filtered.filter.filter.nearest_method());
+                let own_method = ours.map_or(method, |filtered| filtered.own_method);
+                camera.try_insert((
+                    filter.filter.nearest_method(),
+                    Filtered { own_method, filter },
+                ));
+            }
+        }
+    }
+}
+
+#[derive(Resource, Default)]
+struct Installed {
+    wanted: Option<[Comparison; 2]>,
+    current: Option<[Comparison; 2]>,
+    bevys: Option<[Sampler; 2]>,
+}
+
+fn extract(
+    in_force: Extract<Res<ShadowsInForce>>,
+    cameras: Extract<Query<(RenderEntity, Option<&Filtered>), With<Camera3d>>>,
+    mut installed: ResMut<Installed>,
+    mut commands: Commands,
+) {
+    installed.wanted = in_force.samplers;
+    for (entity, filtered) in &cameras {
+        match filtered.map(|filtered| filtered.filter) {
+            Some(own) => commands
+                .entity(entity)
+                .try_insert(ViewShadowFilter(own.filter.setting(own.softness))),
+            None => commands.entity(entity).try_remove::<ViewShadowFilter>(),
+        };
+    }
+}
+
+fn install(
+    mut installed: ResMut<Installed>,
+    mut samplers: ResMut<ShadowSamplers>,
+    device: Res<RenderDevice>,
+) {
+    if installed.wanted == installed.current {
+        return;
+    }
+    installed.current = installed.wanted;
+    let ShadowSamplers {
+        directional_light_comparison_sampler: main,
+        point_light_comparison_sampler: point,
+        ..
+    } = &mut *samplers;
+    let bevys = installed
+        .bevys
+        .get_or_insert_with(|| [main.clone(), point.clone()])
+        .clone();
+    let create = |comparison: Comparison| device.create_sampler(&comparison.hardware.descriptor());
+    [*main, *point] = installed.wanted.map_or(bevys, |wanted| wanted.map(create));
+}

@@ -1,0 +1,176 @@
+//! Finds the images of other materials by reflection, since few declare them as dependencies.
+
+use std::{hash::Hash, marker::PhantomData};
+
+use bevy::{
+    prelude::*,
+    reflect::{ReflectMut, ReflectRef, TypeInfo},
+    render::render_resource::AsBindGroup,
+};
+
+use super::{
+    plan::{Reader, Usage},
+    slots::{Binding, Slot, SlotState, Slots, follow, follow_and_redirect},
+};
+use crate::mipmap::TextureRole;
+
+/// Lets a game's own materials follow presets. `StandardMaterial` and `ColorMaterial` need no call.
+pub trait TexelAppExt {
+    /// Gives a 3D material, or an `ExtendedMaterial`, presets, mips and the quality tier.
+    fn register_texel_material<M: Material + Reflect>(&mut self) -> &mut Self
+    where
+        M::Data: Eq + Hash + Clone;
+
+    /// Has a `Material2d` or a `UiMaterial` follow preset changes.
+    fn register_texel_material_2d<M: Asset + AsBindGroup + Reflect>(&mut self) -> &mut Self;
+}
+
+#[derive(Resource)]
+struct Registered<M>(PhantomData<M>);
+
+fn first_time<M: Asset>(app: &mut App) -> bool {
+    let first = !app.world().contains_resource::<Registered<M>>();
+    app.insert_resource(Registered::<M>(PhantomData));
+    first
+}
+
+impl TexelAppExt for App {
+    fn register_texel_material<M: Material + Reflect>(&mut self) -> &mut Self
+    where
+        M::Data: Eq + Hash + Clone,
+    {
+        if first_time::<M>(self) {
+            follow_and_redirect::<M, In3d>(self);
+        }
+        self
+    }
+
+    fn register_texel_material_2d<M: Asset + AsBindGroup + Reflect>(&mut self) -> &mut Self {
+        if first_time::<M>(self) {
+            follow::<M, In2d>(self);
+        }
+        self
+    }
+}
+
+struct In3d;
+struct In2d;
+
+fn slots_of(material: &dyn PartialReflect, usage: Usage, mode: AlphaMode) -> Vec<Slot> {
+    let mut slots = Vec::new();
+    find(material, "", usage, mode, &mut slots);
+    slots
+}
+
+impl<M: Material + Reflect> Slots<M> for In3d {
+    fn slots(material: &M, non_filtering: bool) -> Vec<Slot> {
+        let usage = Usage {
+            non_filtering,
+            ..Usage::new(Reader::Material, None)
+        };
+        slots_of(material, usage, material.alpha_mode())
+    }
+
+    fn bind(material: &mut M, bindings: Vec<Binding>) {
+        let changes = |(state, handle): &Binding| handle.is_some() || *state == SlotState::Missing;
+        if !bindings.iter().any(changes) {
+            return;
+        }
+        let mut bindings = bindings.into_iter();
+        redirect(material, &mut |image| match bindings.next() {
+            Some((_, Some(stand_in))) => *image = stand_in,
+            Some((SlotState::Missing, _)) => *image = Handle::default(),
+            _ => {}
+        });
+    }
+}
+
+impl<M: Reflect> Slots<M> for In2d {
+    fn slots(material: &M, non_filtering: bool) -> Vec<Slot> {
+        let usage = Usage {
+            non_filtering,
+            ..Usage::new(Reader::Image, None)
+        };
+        slots_of(material, usage, AlphaMode::Blend)
+    }
+
+    fn bind(_: &mut M, _: Vec<Binding>) {}
+}
+
+/// What a field of `StandardMaterial` holds.
+fn standard_usage(
+    material: &StandardMaterial,
+    field: &str,
+    usage: Usage,
+    mode: AlphaMode,
+) -> Usage {
+    let role = match field {
+        "base_color_texture" | "emissive_texture" | "specular_tint_texture" => TextureRole::Color,
+        "normal_map_texture" | "clearcoat_normal_texture" => TextureRole::Normal,
+        _ => TextureRole::Data,
+    };
+    let usage = Usage::new(usage.reader, Some(role));
+    match field {
+        "base_color_texture" => usage.with_alpha_mode(mode, material.base_color.alpha()),
+        _ => usage,
+    }
+}
+
+/// Lists each image handle, in the order of [`redirect`]. In an unknown shader alpha may be
+/// anything, so only `StandardMaterial`'s fields get a role.
+fn find(
+    value: &dyn PartialReflect,
+    field: &'static str,
+    usage: Usage,
+    mode: AlphaMode,
+    slots: &mut Vec<Slot>,
+) {
+    if let Some(image) = value.try_downcast_ref::<Handle<Image>>() {
+        return slots.push(Slot {
+            field,
+            image: image.id(),
+            preset: None,
+            usage,
+        });
+    }
+    let mut inner = |value: &dyn PartialReflect| find(value, field, usage, mode, slots);
+    match value.reflect_ref() {
+        ReflectRef::Struct(record) => {
+            let standard = value.try_downcast_ref::<StandardMaterial>();
+            let Some(TypeInfo::Struct(info)) = value.get_represented_type_info() else {
+                return;
+            };
+            for (index, field) in info.field_names().iter().enumerate() {
+                let usage = standard.map_or(usage, |m| standard_usage(m, field, usage, mode));
+                if let Some(value) = record.field_at(index) {
+                    find(value, field, usage, mode, slots);
+                }
+            }
+        }
+        ReflectRef::TupleStruct(record) => record.iter_fields().for_each(inner),
+        ReflectRef::Tuple(tuple) => tuple.iter_fields().for_each(inner),
+        ReflectRef::List(list) => list.iter().for_each(inner),
+        ReflectRef::Array(array) => array.iter().for_each(inner),
+        ReflectRef::Enum(choice) => choice.iter_fields().for_each(|field| inner(field.value())),
+        _ => {}
+    }
+}
+
+fn redirect(value: &mut dyn PartialReflect, visit: &mut impl FnMut(&mut Handle<Image>)) {
+    if let Some(image) = value.try_downcast_mut::<Handle<Image>>() {
+        return visit(image);
+    }
+    for index in 0.. {
+        let inner = match value.reflect_mut() {
+            ReflectMut::Struct(record) => record.field_at_mut(index),
+            ReflectMut::TupleStruct(record) => record.field_mut(index),
+            ReflectMut::Tuple(tuple) => tuple.field_mut(index),
+            ReflectMut::List(list) => list.get_mut(index),
+            ReflectMut::Array(array) => array.get_mut(index),
+            ReflectMut::Enum(choice) => choice.field_at_mut(index),
+            _ => None,
+        };
+        let Some(inner) = inner else { break };
+        redirect(inner, visit);
+    }
+}
