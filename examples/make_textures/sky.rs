@@ -10,12 +10,12 @@ use super::{
 };
 
 /// Towards the terrain scene's sun.
-const SUN: Vec3 = Vec3::new(0.72, 0.36, 0.59);
+const SUN: Vec3 = Vec3::new(-0.9, 0.37, 0.1);
 
 fn color(direction: Vec3) -> Vec4 {
     let up = direction.y.max(0.0);
     let to_sun = direction.dot(SUN.normalize()).max(0.0);
-    let clear = hex(0xd9e2e4)
+    let clear = hex(0xc4daf0)
         .lerp(hex(0x8fbfee), ramp(0.0, 0.22, up))
         .lerp(hex(0x4488e0), ramp(0.08, 0.7, up));
     let glow = (0.5 * to_sun.powi(8) + 0.5 * to_sun.powi(90)) * ramp(0.0, 0.12, up);

@@ -14,9 +14,9 @@ use bevy::{
 use bevy_texel::{cli::Orbit, prelude::*};
 use fastrand::Rng;
 
-const HAZE: Color = Color::srgb_u8(0xd9, 0xe2, 0xe4);
+const HAZE: Color = Color::srgb_u8(0xc4, 0xda, 0xf0);
 /// Matches the glow in the sky's textures.
-const TO_SUN: Vec3 = Vec3::new(0.72, 0.36, 0.59);
+const TO_SUN: Vec3 = Vec3::new(-0.9, 0.37, 0.1);
 /// Where the sign and the three balls stand; nothing is scattered there.
 const CLEARING: Vec2 = Vec2::new(5.0, 13.0);
 
@@ -91,7 +91,7 @@ fn stage(terrain: Res<Terrain>, assets: Res<AssetServer>, mut commands: Commands
     commands.insert_resource(ActiveQualityTiers(assets.load("game.quality.ron")));
     let haze = DistanceFog {
         color: HAZE,
-        falloff: FogFalloff::Exponential { density: 0.0028 },
+        falloff: FogFalloff::ExponentialSquared { density: 0.0022 },
         ..default()
     };
     let lens = PerspectiveProjection {
@@ -171,7 +171,7 @@ fn scatter(mut builder: Builder) {
             && land::swell(at, 60.0) > 0.05
             && !blocks_the_view
     };
-    for (index, (at, turn, size)) in places(110, 190.0, &wooded) {
+    for (index, (at, turn, size)) in places(150, 170.0, &wooded) {
         let place = on_ground(at, 0.0)
             .with_rotation(turn)
             .with_scale(Vec3::splat(0.75 + 0.55 * size));
