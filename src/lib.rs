@@ -33,6 +33,8 @@
 #[doc(hidden)]
 pub mod cli;
 mod debug_view;
+#[cfg(feature = "editor")]
+mod editor;
 mod file;
 mod material;
 mod mipmap;
@@ -50,6 +52,8 @@ pub use debug_view::{
     DebugMode, DebugView, DebugViewPlugin, DepthExport, DepthFormat, ShadowMapChoice, ShadowSplit,
     pack_f32, unpack_f32,
 };
+#[cfg(feature = "editor")]
+pub use editor::{TexelEditor, TexelEditorPlugin};
 pub use material::{
     BlinnPhongMaterial, BlinnPhongPlugin, BumpMap, ConvertToBlinnPhong, Cull, FlowMap, NormalMap,
     ReflectionMap, ReflectionProjection, Ripples, Shading, TextureMap, UvTransform, WaterMaterial,
@@ -84,6 +88,8 @@ pub mod prelude {
         ShadowFilter, ShadowSampling, TexelAppExt, TexelPlugins, TextureMap, TextureRule,
         TextureRules, UvTransform, WaterMaterial, Wave,
     };
+    #[cfg(feature = "editor")]
+    pub use crate::{TexelEditor, TexelEditorPlugin};
 }
 
 /// Every plugin but the editor. Add it after `DefaultPlugins`. Each part also works alone, and

@@ -45,8 +45,15 @@ pub(super) fn orbit(
             orbit.distance = (orbit.distance * ops::powf(0.9, notches))
                 .clamp(orbit.reach * 0.01, orbit.reach * 20.0);
         }
-        let rotation = Quat::from_euler(EulerRot::YXZ, orbit.yaw, -orbit.pitch, 0.0);
-        let place = orbit.target + rotation * Vec3::Z * orbit.distance;
-        transform.set_if_neq(Transform::from_translation(place).with_rotation(rotation));
+        transform.set_if_neq(orbit.transform());
+    }
+}
+
+impl Orbit {
+    /// Where the camera is.
+    pub fn transform(&self) -> Transform {
+        let rotation = Quat::from_euler(EulerRot::YXZ, self.yaw, -self.pitch, 0.0);
+        Transform::from_translation(self.target + rotation * Vec3::Z * self.distance)
+            .with_rotation(rotation)
     }
 }

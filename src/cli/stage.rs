@@ -13,7 +13,10 @@ use bevy::{
 };
 
 use super::{Headless, Orbit, headless::assets_in_use, orbit::orbit};
-use crate::{DebugMode, DebugView, MsaaRequest, Problems, Quality, TexelPlugins};
+use crate::{
+    DebugMode, DebugView, MsaaRequest, Problems, Quality, TexelEditor, TexelEditorPlugin,
+    TexelPlugins,
+};
 
 /// The options that `texel view` and the terrain example share.
 #[derive(clap::Args, Clone, Debug)]
@@ -149,7 +152,12 @@ impl StageOptions {
                 app.world_mut()
                     .resource_mut::<Time<Virtual>>()
                     .advance_to(Duration::from_secs_f64(self.time));
-                //EDITOR
+                app.add_plugins(TexelEditorPlugin)
+                    .insert_resource(TexelEditor {
+                        visible: true,
+                        closes_the_app: true,
+                        ..default()
+                    });
                 if app.run().is_success() {
                     Ok(())
                 } else {

@@ -202,6 +202,7 @@ impl AssetLoader for WatchedLoader {
 }
 
 struct Dependency {
+    #[cfg_attr(not(feature = "editor"), expect(dead_code))]
     path: AssetPath<'static>,
     /// What the file held when it was read; `None` if it was missing.
     fingerprint: Option<u64>,

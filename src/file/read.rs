@@ -110,6 +110,14 @@ pub(crate) async fn read<T: Format>(
     }
 }
 
+/// Checks a file's own text, without what it extends or names.
+#[cfg(feature = "editor")]
+pub(crate) fn check_alone<T: Format>(path: &AssetPath<'static>, text: &str) -> Result<(), Problem> {
+    let layer = parse(path, text.as_bytes(), T::type_info(), T::EXTENDS)?;
+    let value: T = layer.root.typed(&mut ());
+    value.check().map_err(|flaw| layer.root.locate(flaw))
+}
+
 fn unreadable(place: &Place, path: &AssetPath, why: &str) -> Problem {
     place.error(format!("cannot read \"{}\": {why}", path_text(path)))
 }

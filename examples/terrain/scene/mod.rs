@@ -103,6 +103,7 @@ fn stage(terrain: Res<Terrain>, assets: Res<AssetServer>, mut commands: Commands
         Camera3d::default(),
         Projection::from(lens),
         terrain.orbit,
+        terrain.orbit.transform(),
         haze,
         DepthPrepass,
     ));

@@ -5,7 +5,6 @@
     blinn_phong_surface::{Fragment, base_color, base_normal, coordinates, mapped_normal, side_of},
     lighting,
     mesh,
-    reflectance::Lit,
 }
 #ifdef GOURAUD
 #import bevy_texel::gouraud
@@ -109,14 +108,14 @@ fn fragment_of(in: Varyings, is_front: bool) -> Fragment {
     return out;
 }
 
-fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>, cut_out: bool) -> vec3<f32> {
+fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>) -> vec3<f32> {
     var surface = given;
     var diffuse = base.rgb;
     var specular = material.specular;
 #ifdef SPECULAR_MAP
     specular *= read_map(maps::specular_map, maps::specular_sampler, coordinates(here, #{SPECULAR_MAP}u), #{SPECULAR_MAP}u, material.maps[1]).rgb;
 #endif
-    var ambient = diffuse;
+    var ambient = diffuse * material.ambient * lighting::ambient_light(surface.pixel);
 #ifdef METALLIC
     var metallic = material.metallic;
     // The square of a glTF roughness is the width of the highlight.
@@ -130,11 +129,10 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
     // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
     let albedo = 1.0 - 0.5476 * sqrt(width);
     specular = mix(specular, diffuse / albedo, metallic);
-    ambient *= mix(1.0, albedo / 0.4524, metallic);
+    ambient *= mix(1.0, albedo / 0.48, metallic);
     diffuse *= 1.0 - metallic;
 #endif
 
-    var lit: Lit;
 #ifdef GOURAUD
     var from_vertices = gouraud::VertexLight(in.diffuse, in.specular, in.shadowed_diffuse, in.shadowed_specular);
 #ifdef DOUBLE_SIDED
@@ -142,13 +140,9 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
         from_vertices = gouraud::VertexLight(in.back_diffuse, in.back_specular, in.back_shadowed_diffuse, in.back_shadowed_specular);
     }
 #endif
-    if !cut_out {
-        lit = gouraud::shadow_pixel(from_vertices, surface);
-    }
+    var lit = gouraud::shadow_pixel(from_vertices, surface);
 #else
-    if !cut_out {
-        lit = lighting::direct_light(surface);
-    }
+    var lit = lighting::direct_light(surface);
 #endif
 #ifdef LIGHTMAP
 #ifdef VERTEX_UVS_B
@@ -156,7 +150,6 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
 #endif
 #endif
 
-    ambient *= material.ambient * lighting::ambient_light(surface.pixel);
 #ifdef OCCLUSION_MAP
     ambient *= read_map(maps::occlusion_map, maps::occlusion_sampler, coordinates(here, #{OCCLUSION_MAP}u), #{OCCLUSION_MAP}u, material.maps[3]).r;
 #endif
@@ -188,9 +181,11 @@ fn fragment(in: Varyings, @builtin(front_facing) is_front: bool) -> @location(0)
 #endif
 
     let position = in.offset + view.world_position;
-    let surface = lighting::Surface(position, in.position.xy, normal, base * here.side, here.to_viewer, material.shininess, in.instance.x);
+    // What is cut out needs no shadow lookups.
+    let flags = select(in.instance.x, 0u, cut_out);
+    let surface = lighting::Surface(position, in.position.xy, normal, base * here.side, here.to_viewer, material.shininess, flags);
 #ifndef UNLIT
-    color = vec4(shade(in, here, surface, color, cut_out), color.a);
+    color = vec4(shade(in, here, surface, color), color.a);
 #endif
     color = lighting::finish(color, surface);
 

@@ -98,6 +98,13 @@ fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
 // Every directional, point and spot light, with shadows.
 fn direct_light(surface: Surface) -> Lit {
     var lit = Lit(vec3(0.0), vec3(0.0));
+#ifdef TEXEL_FRAME
+    if frame.has_local_lights != 0u {
+        lit = add_clustered_lights(lit, surface);
+    }
+#else
+    lit = add_clustered_lights(lit, surface);
+#endif
     for (var i = 0u; i < lights.n_directional_lights; i++) {
         let light = &lights.directional_lights[i];
         var factors = blinn_phong(surface.normal, (*light).direction_to_light, surface.to_viewer, surface.shininess);
@@ -108,19 +115,12 @@ fn direct_light(surface: Surface) -> Lit {
         let baked = types::DIRECTIONAL_LIGHT_FLAGS_AFFECTS_LIGHTMAPPED_MESH_DIFFUSE_BIT;
         lit = add_light(lit, (*light).color.rgb, unless_baked(factors, (flags & baked) != 0u));
     }
-#ifdef TEXEL_FRAME
-    if frame.has_local_lights != 0u {
-        lit = add_clustered_lights(lit, surface);
-    }
-#else
-    lit = add_clustered_lights(lit, surface);
-#endif
     return lit;
 }
 
 // The ambient light that a white surface gives back. The factor is a rough `StandardMaterial`'s.
 fn ambient_light(pixel: vec2<f32>) -> vec3<f32> {
-    var light = lights.ambient_color.rgb * 0.4524;
+    var light = lights.ambient_color.rgb * 0.48;
 #ifdef LIGHTMAP
     light *= f32(lights.ambient_light_affects_lightmapped_meshes);
 #endif

@@ -189,5 +189,9 @@ fn sample_emulated(
             return mix(sharper, tap(t, s, uv, min(low + 1.0, top), true, features, e), blend);
         }
     }
-    return sample_gradient(t, s, mirrored(uv, features), biased);
+    // Hardware may round a level that it works out, so it does that only for anisotropy.
+    if e.lod.w > 1.0 {
+        return sample_gradient(t, s, mirrored(uv, features), biased);
+    }
+    return sample_level(t, s, mirrored(uv, features), level);
 }

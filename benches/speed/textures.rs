@@ -1,0 +1,138 @@
+//! Sampler swaps beside editing each `Image`, and idle frames beside an app without the plugins.
+
+use bevy::{
+    ecs::system::RunSystemOnce, image::ImageSampler, prelude::*,
+    render::render_resource::TextureFormat,
+};
+use bevy_texel::{cli::Headless, prelude::*};
+
+use crate::{Bench, mips::picture, timed};
+
+type Textured = Vec<(Handle<Image>, Handle<StandardMaterial>)>;
+
+/// A small frame, so that the time is the textures' and not the rasteriser's.
+fn small_app(bench: &mut Bench, with_texel: bool) -> Headless {
+    let mut app = bench.app(UVec2::splat(32), |app| {
+        if with_texel {
+            app.add_plugins(TexelPlugins);
+        }
+    });
+    app.world_mut().spawn((
+        Camera3d::default(),
+        Msaa::Off,
+        Transform::from_xyz(0.0, 0.0, 6.0),
+    ));
+    app
+}
+
+fn sixteen_quads(app: &mut Headless, side: u32) -> Textured {
+    let image = picture(side, TextureFormat::Rgba8UnormSrgb, false);
+    let world = app.world_mut();
+    let mesh = world.add_asset(Mesh::from(Rectangle::default()));
+    let quads = (0..16).map(|n| {
+        let image = world.add_asset(image.clone());
+        let material = world.add_asset(StandardMaterial {
+            unlit: true,
+            ..image.clone().into()
+        });
+        let place = Transform::from_xyz((n % 4) as f32 - 1.5, (n / 4) as f32 - 1.5, 0.0);
+        world.spawn((
+            Mesh3d(mesh.clone()),
+            MeshMaterial3d(material.clone()),
+            place,
+        ));
+        (image, material)
+    });
+    let quads = quads.collect();
+    app.settle().unwrap();
+    quads
+}
+
+/// The slower of the two frames in which a change shows: the hitch that a player feels.
+fn hitch(app: &mut Headless, change: impl FnOnce(&mut World)) -> std::time::Duration {
+    let first = timed(|| {
+        change(app.world_mut());
+        app.frame().unwrap();
+    });
+    first.max(timed(|| app.frame().unwrap()))
+}
+
+fn swap(bench: &mut Bench, name: &str, side: u32, target: Option<f64>) {
+    let (mut ours, mut plain) = (small_app(bench, true), small_app(bench, false));
+    let (our_quads, plain_quads) = (
+        sixteen_quads(&mut ours, side),
+        sixteen_quads(&mut plain, side),
+    );
+    let ids: Vec<_> = our_quads.iter().map(|quad| quad.0.id()).collect();
+    let mut presets = [SamplerPreset::NEAREST, SamplerPreset::BILINEAR]
+        .into_iter()
+        .cycle();
+    let mut samplers = [ImageSampler::nearest(), ImageSampler::linear()]
+        .into_iter()
+        .cycle();
+    let assign = || {
+        let (ids, preset) = (ids.clone(), presets.next().unwrap());
+        let system =
+            move |mut samplers: Samplers| ids.iter().for_each(|id| samplers.assign(*id, preset));
+        hitch(&mut ours, |world| world.run_system_once(system).unwrap())
+    };
+    let edit = || {
+        let sampler = samplers.next().unwrap();
+        hitch(&mut plain, |world| {
+            for (image, material) in &plain_quads {
+                world
+                    .resource_mut::<Assets<Image>>()
+                    .get_mut(image)
+                    .unwrap()
+                    .sampler = sampler.clone();
+                world
+                    .resource_mut::<Assets<StandardMaterial>>()
+                    .get_mut(material)
+                    .unwrap()
+                    .into_inner();
+            }
+        })
+    };
+    bench.compare(name, target, assign, edit);
+}
+
+fn idle(bench: &mut Bench) {
+    let mut apps = [small_app(bench, true), small_app(bench, false)];
+    let rule = |n| TextureRule {
+        path: format!("textures/{n}/**"),
+        sampler: Some(SamplerPreset::NEAREST.into()),
+        ..default()
+    };
+    let rules = apps[0].world_mut().add_asset(TextureRules {
+        rules: (0..200).map(rule).collect(),
+    });
+    apps[0].insert_resource(ActiveTextureRules(rules));
+    let image = picture(4, TextureFormat::Rgba8UnormSrgb, false);
+    let _held = apps.each_mut().map(|app| {
+        let images: Vec<Handle<Image>> = (0..10_000)
+            .map(|_| app.world_mut().add_asset(image.clone()))
+            .collect();
+        (images, sixteen_quads(app, 4))
+    });
+    let [ours, plain] = &mut apps;
+    bench.compare(
+        "idle/10000",
+        Some(0.98),
+        || timed(|| ours.frame().unwrap()),
+        || timed(|| plain.frame().unwrap()),
+    );
+}
+
+pub fn run(bench: &mut Bench) {
+    for (name, side, target) in [
+        ("swap/sampler", 2048, Some(30.0)),
+        ("swap/sampler_256", 256, None),
+    ] {
+        if bench.wants(name) {
+            swap(bench, name, side, target);
+        }
+    }
+    if bench.wants("idle/10000") {
+        idle(bench);
+    }
+}

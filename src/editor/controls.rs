@@ -1,0 +1,127 @@
+//! The control for each kind of value. Each shows RON text, and returns new text when it is used.
+
+use std::ops::RangeInclusive;
+
+use bevy::{color::ColorToPacked, prelude::Srgba};
+use bevy_egui::egui::{self, Ui};
+
+use super::ron_text;
+
+pub(super) const NOT_SET: &str = "not set";
+
+/// `refusal` says why an option cannot be chosen.
+pub(super) fn choose(
+    ui: &mut Ui,
+    shown: &str,
+    options: impl IntoIterator<Item = String>,
+    refusal: impl Fn(&str) -> Option<String>,
+) -> Option<String> {
+    let plain = |ron: &str| ron.trim_matches('"').to_owned();
+    let file_name = plain(shown)
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .to_owned();
+    let mut chosen = None;
+    let width = (ui.available_width() - 30.0).min(200.0);
+    let menu = egui::ComboBox::from_id_salt("choice")
+        .selected_text(file_name)
+        .width(width)
+        .height(420.0)
+        .truncate();
+    ui.scope(|ui| {
+        ui.set_max_width(width);
+        menu.show_ui(ui, |ui| {
+            for option in options {
+                let why = refusal(&option);
+                let button = ui.add_enabled(
+                    why.is_none(),
+                    egui::Button::selectable(option == shown, plain(&option)),
+                );
+                if button
+                    .on_disabled_hover_text(why.unwrap_or_default())
+                    .clicked()
+                {
+                    chosen = Some(option);
+                }
+            }
+        })
+    });
+    chosen
+}
+
+fn rounded(value: f64) -> String {
+    ((value * 1e4).round() / 1e4).to_string()
+}
+
+pub(super) fn number(
+    ui: &mut Ui,
+    shown: Option<&str>,
+    limits: Option<RangeInclusive<f32>>,
+    whole: bool,
+) -> Option<String> {
+    let (low, high) = limits.map_or((-1e9, 1e9), |limits| {
+        (f64::from(*limits.start()), f64::from(*limits.end()))
+    });
+    let mut value = shown
+        .and_then(|shown| shown.parse().ok())
+        .unwrap_or(low.max(0.0));
+    let text = |value: f64, _| {
+        if shown.is_some() {
+            rounded(value)
+        } else {
+            "–".into()
+        }
+    };
+    let response = if high - low <= 32.0 {
+        let slider = egui::Slider::new(&mut value, low..=high)
+            .clamping(egui::SliderClamping::Edits)
+            .custom_formatter(text);
+        ui.add(if whole { slider.integer() } else { slider })
+    } else {
+        let speed = (value.abs() * 0.01).max(0.005);
+        ui.add(
+            egui::DragValue::new(&mut value)
+                .range(low..=high)
+                .clamp_existing_to_range(false)
+                .speed(speed)
+                .max_decimals(4)
+                .custom_formatter(text),
+        )
+    };
+    response.changed().then(|| rounded(value))
+}
+
+pub(super) fn pair(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
+    let mut parts = shown
+        .unwrap_or("0")
+        .trim_matches(['(', ')'])
+        .split(',')
+        .map(str::trim);
+    let x = parts.next().unwrap_or("0");
+    let y = parts.next().unwrap_or(x);
+    match [x, y].map(|part| number(ui, Some(part), None, false)) {
+        [None, None] => None,
+        [new_x, new_y] => Some(format!(
+            "({}, {})",
+            new_x.as_deref().unwrap_or(x),
+            new_y.as_deref().unwrap_or(y)
+        )),
+    }
+}
+
+pub(super) fn flag(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
+    let mut on = shown.is_some_and(|shown| shown.eq_ignore_ascii_case("true"));
+    let checkbox = egui::Checkbox::without_text(&mut on).indeterminate(shown.is_none());
+    ui.add(checkbox).changed().then(|| on.to_string())
+}
+
+pub(super) fn color(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
+    let hex = shown.map_or(NOT_SET, |shown| shown.trim_matches('"'));
+    let mut bytes = Srgba::hex(hex).unwrap_or(Srgba::WHITE).to_u8_array();
+    let changed = ui
+        .color_edit_button_srgba_unmultiplied(&mut bytes)
+        .changed();
+    ui.weak(hex);
+    changed.then(|| ron_text::color(Srgba::from_u8_array(bytes)))
+}

@@ -1,0 +1,387 @@
+//! A form for any format, from its schema.
+
+use std::ops::RangeInclusive;
+
+use bevy::{
+    prelude::*,
+    reflect::{TypeInfo, enums::EnumInfo, structs::StructInfo},
+};
+use bevy_egui::egui::{self, Ui};
+use ron2::ast::Expr;
+
+use super::{
+    controls::{self, NOT_SET},
+    document::Document,
+    hints::hint,
+    ron_text, splice,
+    window::Catalog,
+};
+use crate::{
+    file::{
+        kinds::FileKind,
+        schema::{Kind, field_type, innermost, limits, payload, same_name, shorthands},
+        syntax,
+    },
+    prelude::*,
+};
+
+/// A value's path, and its new RON or `None` to remove it.
+pub(super) type Change = (String, Option<String>);
+type Live<'a> = Option<&'a dyn PartialReflect>;
+
+const LABEL_WIDTH: f32 = 118.0;
+
+pub(super) struct Form<'a> {
+    document: &'a Document,
+    root: &'a Expr<'a>,
+    catalog: &'a Catalog,
+    /// The camera whose limits the `msaa` field shows.
+    msaa: Option<&'a MsaaStatus>,
+    changes: Vec<Change>,
+}
+
+struct Field<'a> {
+    path: String,
+    name: &'static str,
+    info: &'static TypeInfo,
+    limits: Option<RangeInclusive<f32>>,
+    live: Live<'a>,
+    /// Why it has no effect as things stand.
+    disabled: Option<&'static str>,
+}
+
+fn within(path: &str, step: impl std::fmt::Display) -> String {
+    if path.is_empty() {
+        step.to_string()
+    } else {
+        format!("{path}.{step}")
+    }
+}
+
+/// Shows the record at `path` in a document, and makes the edits that the artist asks for.
+pub(super) fn show(
+    ui: &mut Ui,
+    document: &mut Document,
+    path: &str,
+    info: &'static TypeInfo,
+    live: Live,
+    catalog: &Catalog,
+    msaa: Option<&MsaaStatus>,
+) {
+    let masked = syntax::mask_backslashes(&document.text);
+    let (Ok(root), Ok(record)) = (syntax::parse(&masked), info.as_struct()) else {
+        ui.label(if document.is_ready() {
+            "This file is not valid RON. See Problems, and mend it in a text editor."
+        } else {
+            "Reading…"
+        });
+        return;
+    };
+    let mut form = Form {
+        document,
+        root: &root,
+        catalog,
+        msaa,
+        changes: Vec::new(),
+    };
+    if path.is_empty() && document.format().1 {
+        form.parent(ui);
+    }
+    form.record(ui, path, record, live);
+    let changes = form.changes;
+    document.edit(&changes);
+}
+
+fn reason_to_disable(record: Live, field: &str) -> Option<&'static str> {
+    if let Some(preset) = record?.try_downcast_ref::<SamplerPreset>() {
+        let bordered = [preset.address_u, preset.address_v, preset.address_w]
+            .iter()
+            .any(|mode| mode.is_none_or(|mode| mode == Address::ClampToBorder));
+        return match field {
+            "anisotropy" if preset.nearest_filter().is_some() => {
+                Some("Anisotropy needs every filter to be linear.")
+            }
+            "border" if !bordered => Some("A border shows only with ClampToBorder."),
+            _ => None,
+        };
+    }
+    let gouraud = record?.try_downcast_ref::<BlinnPhongMaterial>()?.shading == Shading::Gouraud;
+    (gouraud && matches!(field, "normal_map" | "bump_map"))
+        .then_some("Gouraud shading has no normal or bump maps.")
+}
+
+impl<'a> Form<'a> {
+    /// The RON that this file has at `path`.
+    fn own(&self, path: &str) -> Option<&'a str> {
+        let span = splice::find(self.root, path)?.span();
+        Some(&self.document.text[span.start_offset..span.end_offset])
+    }
+
+    fn set(&mut self, path: &str, value: Option<String>) {
+        self.changes
+            .extend(value.map(|value| (path.to_owned(), Some(value))));
+    }
+
+    /// A label that is bright where this file sets the field, a control, and a reset button.
+    fn row(
+        &mut self,
+        ui: &mut Ui,
+        path: &str,
+        name: &str,
+        disabled: Option<&str>,
+        control: impl FnOnce(&mut Self, &mut Ui),
+    ) {
+        let is_own = self.own(path).is_some();
+        let row = |ui: &mut Ui| {
+            let text = egui::RichText::new(name.replace('_', " "));
+            let origin = if is_own {
+                "Set in this file."
+            } else {
+                "Inherited, or the default."
+            };
+            ui.scope(|ui| {
+                ui.set_width(LABEL_WIDTH);
+                let label =
+                    egui::Label::new(if is_own { text.strong() } else { text.weak() }).truncate();
+                ui.add(label)
+                    .on_hover_text(format!("{} {origin}", hint(name)));
+            });
+            let enabled = ui.add_enabled_ui(disabled.is_none(), |ui| control(self, ui));
+            enabled
+                .response
+                .on_disabled_hover_text(disabled.unwrap_or_default());
+            if is_own
+                && ui
+                    .small_button("↺")
+                    .on_hover_text("Remove it from this file, so that it is inherited.")
+                    .clicked()
+            {
+                self.changes.push((path.to_owned(), None));
+            }
+        };
+        ui.push_id(path, |ui| ui.horizontal(row));
+    }
+
+    fn parent(&mut self, ui: &mut Ui) {
+        self.row(ui, "extends", "extends", None, |form, ui| {
+            let itself = ron_text::quoted(&crate::problems::path_text(&form.document.path));
+            let others = form
+                .catalog
+                .names(form.document.kind)
+                .filter(|name| *name != itself);
+            let chosen =
+                controls::choose(ui, form.own("extends").unwrap_or(NOT_SET), others, |_| None);
+            form.set("extends", chosen);
+        });
+    }
+
+    fn record(&mut self, ui: &mut Ui, path: &str, info: &StructInfo, live: Live) {
+        let values = live.and_then(|live| live.reflect_ref().as_struct().ok());
+        let value = |name| values.and_then(|values| values.field(name));
+        let shorthands = shorthands(info);
+        for field in info.iter() {
+            let name = field.name();
+            if let Some(shorthand) = shorthands
+                .iter()
+                .find(|shorthand| shorthand.sets[0] == name)
+            {
+                let texts = shorthand
+                    .sets
+                    .map(|name| value(name).and_then(ron_text::of));
+                let agreed = value(name).filter(|_| texts.iter().all(|text| *text == texts[0]));
+                let all = Field {
+                    path: within(path, shorthand.name),
+                    name: shorthand.name,
+                    info: shorthand.takes,
+                    limits: None,
+                    live: agreed,
+                    disabled: None,
+                };
+                let before = self.changes.len();
+                self.field(ui, all);
+                // Setting all three at once takes back the ones that were set singly.
+                if self
+                    .changes
+                    .get(before)
+                    .is_some_and(|change| change.1.is_some())
+                {
+                    self.changes.splice(
+                        before..before,
+                        shorthand.sets.map(|name| (within(path, name), None)),
+                    );
+                }
+            }
+            let disabled = reason_to_disable(live, name);
+            self.field(
+                ui,
+                Field {
+                    path: within(path, name),
+                    name,
+                    info: field_type(field),
+                    limits: limits(field),
+                    live: value(name),
+                    disabled,
+                },
+            );
+        }
+    }
+
+    fn field(&mut self, ui: &mut Ui, field: Field) {
+        let (mut kind, mut optional) = (Kind::of(field.info), false);
+        while let Kind::Optional(inner) = kind {
+            (kind, optional) = (Kind::of(inner), true);
+        }
+        let (path, live) = (field.path.as_str(), field.live.and_then(innermost));
+        let own = self.own(path);
+        let cleared = own.is_some_and(|own| same_name(own, "None"));
+        let shown = own
+            .map(str::to_owned)
+            .or_else(|| ron_text::of(live?))
+            .filter(|_| !cleared);
+        let shown = shown.as_deref();
+        self.row(ui, path, field.name, field.disabled, |form, ui| {
+            let new = match kind {
+                Kind::Flag => controls::flag(ui, shown),
+                Kind::Count if matches!(field.name, "msaa" | "map_size") => {
+                    form.power_of_two(ui, &field, shown)
+                }
+                Kind::Number | Kind::Count => {
+                    controls::number(ui, shown, field.limits.clone(), matches!(kind, Kind::Count))
+                }
+                Kind::Pair => controls::pair(ui, shown),
+                Kind::Color => controls::color(ui, shown),
+                Kind::Image => {
+                    controls::choose(ui, shown.unwrap_or(NOT_SET), form.catalog.images(), |_| {
+                        None
+                    })
+                }
+                Kind::Preset => controls::choose(
+                    ui,
+                    shown.unwrap_or(NOT_SET),
+                    form.catalog.names(FileKind::Preset),
+                    |option| form.refusal(path, option),
+                ),
+                Kind::Choice(choice) => form.choice(ui, path, choice, shown),
+                Kind::Record(_) if optional => {
+                    let on = controls::flag(ui, Some(&shown.is_some().to_string()));
+                    on.map(|on| if on == "true" { "()" } else { "None" }.to_owned())
+                }
+                Kind::List(_) => {
+                    if ui.small_button("Add").clicked() {
+                        form.own_the_list(path, shown);
+                        form.set(&within(path, usize::MAX), Some("()".into()));
+                    }
+                    None
+                }
+                Kind::Text => {
+                    ui.label(shown.unwrap_or_default().trim_matches('"'));
+                    None
+                }
+                Kind::Record(_) | Kind::Optional(_) => None,
+            };
+            form.set(path, new);
+        });
+        if shown.is_some() && field.disabled.is_none() {
+            self.nested(ui, path, kind, live, shown);
+        }
+    }
+
+    fn nested(&mut self, ui: &mut Ui, path: &str, kind: Kind, live: Live, shown: Option<&str>) {
+        match kind {
+            Kind::Record(record) => drop(ui.indent(path, |ui| self.record(ui, path, record, live))),
+            Kind::List(item) => {
+                let items = live.and_then(|live| live.reflect_ref().as_list().ok());
+                let before = self.changes.len();
+                for (index, live) in items.iter().flat_map(|items| items.iter()).enumerate() {
+                    let (path, Kind::Record(record)) = (within(path, index), Kind::of(item)) else {
+                        continue;
+                    };
+                    ui.indent(&path, |ui| {
+                        self.record(ui, &path, record, Some(live));
+                        if ui.small_button("Remove").clicked() {
+                            self.changes.push((path.clone(), None));
+                        }
+                    });
+                }
+                let edits = self.changes.split_off(before);
+                if !edits.is_empty() {
+                    self.own_the_list(path, shown);
+                    self.changes.extend(edits);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A list replaces its parent's, so an inherited one is copied here before it is changed.
+    fn own_the_list(&mut self, path: &str, shown: Option<&str>) {
+        if self.own(path).is_none() {
+            self.set(path, shown.map(str::to_owned));
+        }
+    }
+
+    fn refusal(&self, path: &str, option: &str) -> Option<String> {
+        self.document
+            .with(&[(path.to_owned(), Some(option.to_owned()))])
+            .err()
+    }
+
+    fn power_of_two(&self, ui: &mut Ui, field: &Field, shown: Option<&str>) -> Option<String> {
+        let sizes = (0..14).map(|power| 1_u32 << power).filter(|size| {
+            field
+                .limits
+                .as_ref()
+                .is_some_and(|limits| limits.contains(&(*size as f32)))
+        });
+        let status = self.msaa.filter(|_| field.name == "msaa");
+        let unavailable = |count: &str| {
+            status.filter(|status| {
+                !status
+                    .offered
+                    .iter()
+                    .any(|msaa| msaa.samples().to_string() == count)
+            })
+        };
+        controls::choose(
+            ui,
+            shown.unwrap_or(NOT_SET),
+            sizes.map(|size| size.to_string()),
+            |count| unavailable(count).map(|status| status.limit.to_string()),
+        )
+    }
+
+    fn choice(
+        &self,
+        ui: &mut Ui,
+        path: &str,
+        info: &EnumInfo,
+        shown: Option<&str>,
+    ) -> Option<String> {
+        let (written, inner) = shown.map_or((NOT_SET, ""), |shown| {
+            shown.split_once('(').unwrap_or((shown, ""))
+        });
+        let inner = inner.strip_suffix(')');
+        let current = info
+            .iter()
+            .find(|variant| same_name(variant.name(), written.trim()));
+        let takes = |name: &str| info.variant(name).and_then(payload).map(Kind::of);
+        let in_full = |name: &str| match takes(name) {
+            Some(Kind::Color) => format!("{name}(\"#ff00ff\")"),
+            Some(_) => format!("{name}(0.5)"),
+            None => name.to_owned(),
+        };
+        let name = current.map_or(written, |variant| variant.name());
+        let edited = match takes(name) {
+            Some(Kind::Color) => controls::color(ui, inner),
+            Some(_) => controls::number(ui, inner, None, false),
+            None => None,
+        };
+        let names = info.variant_names().iter().map(ToString::to_string);
+        let chosen = controls::choose(ui, name, names, |option| {
+            self.refusal(path, &in_full(option))
+        });
+        chosen
+            .map(|name| in_full(&name))
+            .or(edited.map(|inner| format!("{name}({inner})")))
+    }
+}

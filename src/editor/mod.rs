@@ -1,0 +1,167 @@
+//! The artist's editor.
+
+mod controls;
+mod disk;
+mod document;
+mod files_tab;
+mod form;
+mod hints;
+mod preview;
+mod rendering_tab;
+mod ron_text;
+mod splice;
+mod textures_tab;
+mod window;
+
+use bevy::{
+    camera::{NormalizedRenderTarget, RenderTarget},
+    input::mouse::{AccumulatedMouseMotion, AccumulatedMouseScroll},
+    prelude::*,
+    window::{PrimaryWindow, WindowCloseRequested},
+};
+use bevy_egui::{
+    EguiContext, EguiGlobalSettings, EguiInputSet, EguiPlugin, EguiPreUpdateSet,
+    EguiPrimaryContextPass, PrimaryEguiContext,
+    input::{EguiWantsInput, absorb_bevy_input_system},
+};
+
+use crate::{
+    BlinnPhongPlugin, DebugViewPlugin, QualityPlugin, TexelSystems, WaterPlugin, add_once,
+};
+use document::Documents;
+
+/// Adds the editor, which F1 shows and hides; see [`TexelEditor`]. Add it after `TexelPlugins`,
+/// and after `EguiPlugin` in a game that has its own egui.
+#[derive(Default)]
+pub struct TexelEditorPlugin;
+
+/// The editor's switches.
+#[derive(Resource, Clone, Debug, Reflect)]
+#[reflect(Resource, Default)]
+pub struct TexelEditor {
+    /// Whether it is shown; not at first.
+    pub visible: bool,
+    /// The key that shows and hides it.
+    pub key: KeyCode,
+    /// Whether it answers a request to close a window, by asking about unsaved edits and then
+    /// exiting. For this, set `WindowPlugin::close_when_requested` to `false`.
+    pub closes_the_app: bool,
+}
+
+impl Default for TexelEditor {
+    fn default() -> Self {
+        Self {
+            visible: false,
+            key: KeyCode::F1,
+            closes_the_app: false,
+        }
+    }
+}
+
+/// Present where the game has no egui of its own, so that the context can go while hidden.
+#[derive(Resource)]
+struct OwnsEgui;
+
+impl Plugin for TexelEditorPlugin {
+    fn build(&self, app: &mut App) {
+        add_once::<BlinnPhongPlugin>(app);
+        add_once::<WaterPlugin>(app);
+        add_once::<DebugViewPlugin>(app);
+        add_once::<QualityPlugin>(app);
+        if !app.is_plugin_added::<EguiPlugin>() {
+            app.add_plugins(EguiPlugin::default())
+                .insert_resource(OwnsEgui);
+            app.world_mut()
+                .resource_mut::<EguiGlobalSettings>()
+                .auto_create_primary_context = false;
+        }
+        let visible = |editor: Res<TexelEditor>| editor.visible;
+        let disk = disk::Disk::of(app);
+        app.init_resource::<TexelEditor>()
+            .init_resource::<window::State>()
+            .insert_resource(Documents { disk, ..default() })
+            .add_systems(
+                PreUpdate,
+                (
+                    place_context.before(EguiPreUpdateSet::InitContexts),
+                    (
+                        toggle,
+                        (absorb_bevy_input_system, absorb_mouse_motion).run_if(visible),
+                    )
+                        .chain()
+                        .after(EguiInputSet::WriteEguiEvents),
+                ),
+            )
+            .add_systems(Update, (close_or_ask, preview::follow_state))
+            .add_systems(EguiPrimaryContextPass, window::show.run_if(visible))
+            .add_systems(Last, document::follow_documents.before(TexelSystems::Files));
+    }
+}
+
+fn toggle(keys: Res<ButtonInput<KeyCode>>, mut editor: ResMut<TexelEditor>) {
+    if keys.just_pressed(editor.key) {
+        editor.visible = !editor.visible;
+    }
+}
+
+fn absorb_mouse_motion(
+    wants: Res<EguiWantsInput>,
+    mut motion: ResMut<AccumulatedMouseMotion>,
+    mut scroll: ResMut<AccumulatedMouseScroll>,
+) {
+    if wants.wants_any_pointer_input() {
+        (motion.delta, scroll.delta) = (Vec2::ZERO, Vec2::ZERO);
+    }
+}
+
+/// Keeps the primary context on the window's last camera. bevy_egui gives it to the first camera
+/// spawned, which may be offscreen.
+fn place_context(
+    editor: Res<TexelEditor>,
+    owns_egui: Option<Res<OwnsEgui>>,
+    cameras: Query<(Entity, &Camera, &RenderTarget, Has<PrimaryEguiContext>)>,
+    window: Query<Entity, With<PrimaryWindow>>,
+    mut commands: Commands,
+) {
+    let on_screen = |target: &RenderTarget| matches!(target.normalize(window.single().ok()), Some(NormalizedRenderTarget::Window(shown)) if window.contains(shown.entity()));
+    let current = cameras.iter().find(|camera| camera.3);
+    let best = cameras
+        .iter()
+        .filter(|(_, camera, target, _)| camera.is_active && on_screen(target))
+        .max_by_key(|camera| camera.1.order);
+    let wanted = match (editor.visible, owns_egui.is_some()) {
+        (false, true) => None,
+        (false, false) => current,
+        (true, false) if current.is_some_and(|camera| on_screen(camera.2)) => current,
+        (true, _) => best.or(current),
+    };
+    let [current, wanted] = [current, wanted].map(|camera| camera.map(|camera| camera.0));
+    if current != wanted {
+        if let Some(camera) = current {
+            commands
+                .entity(camera)
+                .remove_with_requires::<(PrimaryEguiContext, EguiContext)>();
+        }
+        if let Some(camera) = wanted {
+            commands
+                .entity(camera)
+                .insert((EguiContext::default(), PrimaryEguiContext));
+        }
+    }
+}
+
+fn close_or_ask(
+    mut requests: MessageReader<WindowCloseRequested>,
+    mut editor: ResMut<TexelEditor>,
+    mut documents: ResMut<Documents>,
+    mut state: ResMut<window::State>,
+    mut exit: MessageWriter<AppExit>,
+) {
+    if requests.read().count() > 0 && editor.closes_the_app {
+        if documents.unsaved().next().is_some() {
+            (editor.visible, state.closing) = (true, true);
+        } else {
+            exit.write(AppExit::Success);
+        }
+    }
+}

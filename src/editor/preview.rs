@@ -1,0 +1,173 @@
+//! Two presets side by side, each on the address chart and on a receding plane.
+
+use bevy::{
+    camera::{RenderTarget, visibility::RenderLayers},
+    core_pipeline::tonemapping::Tonemapping,
+    prelude::*,
+    render::render_resource::TextureFormat,
+};
+use bevy_egui::{
+    EguiTextureHandle, EguiUserTextures,
+    egui::{self, Ui},
+};
+
+use super::{
+    TexelEditor, controls,
+    files_tab::preset_named,
+    window::{Desk, State, Tab},
+};
+use crate::{CameraMsaaRequest, file::kinds::FileKind, prelude::*, texture::chart::chart_image};
+
+const SIZE: UVec2 = UVec2::new(360, 150);
+/// Far above the layers that games use.
+const LAYER: usize = 61;
+
+#[derive(Default)]
+pub(super) struct Preview {
+    /// The names of the two presets, while the preview is open.
+    wanted: Option<[String; 2]>,
+    other: Option<String>,
+    scene: Option<PreviewScene>,
+}
+
+struct PreviewScene {
+    names: [String; 2],
+    root: Entity,
+    picture: Handle<Image>,
+    /// Each side's chart and plane.
+    materials: [[Handle<BlinnPhongMaterial>; 2]; 2],
+}
+
+impl Preview {
+    pub(super) fn show(&mut self, ui: &mut Ui, desk: &mut Desk, chosen: &str) {
+        self.wanted = None;
+        egui::CollapsingHeader::new("Preview")
+            .default_open(true)
+            .show_unindented(ui, |ui| {
+                let other = self.other.get_or_insert_with(|| "\"trilinear\"".into());
+                let textures = desk.world.resource::<EguiUserTextures>();
+                let size = egui::Vec2::from(SIZE.as_vec2().to_array());
+                match self
+                    .scene
+                    .as_ref()
+                    .and_then(|scene| textures.image_id(&scene.picture))
+                {
+                    Some(picture) => drop(ui.image((picture, size))),
+                    None => drop(ui.allocate_space(size)),
+                }
+                ui.horizontal(|ui| {
+                    ui.label("This one on the left, beside");
+                    if let Some(name) =
+                        controls::choose(ui, other, desk.catalog.names(FileKind::Preset), |_| None)
+                    {
+                        *other = name;
+                    }
+                });
+                self.wanted = Some([chosen.to_owned(), other.clone()]);
+            });
+    }
+}
+
+/// The preview's entities exist only while it is seen.
+pub(super) fn follow_state(
+    editor: Res<TexelEditor>,
+    mut state: ResMut<State>,
+    server: Res<AssetServer>,
+    mut materials: ResMut<Assets<BlinnPhongMaterial>>,
+    mut images: ResMut<Assets<Image>>,
+    mut textures: ResMut<EguiUserTextures>,
+    mut samplers: Samplers,
+    mut commands: Commands,
+) {
+    let seen = editor.visible && state.tab == Tab::Presets;
+    let Preview { wanted, scene, .. } = &mut state.preview;
+    let Some(names) = wanted.as_ref().filter(|_| seen) else {
+        if let Some(scene) = scene.take() {
+            commands.entity(scene.root).try_despawn();
+            textures.remove_image(&scene.picture);
+        }
+        return;
+    };
+    let scene = scene.get_or_insert_with(|| {
+        let chart = images.add(chart_image());
+        samplers.set_mipmaps(&chart, MipmapOptions::GENERATE);
+        let picture = images.add(Image::new_target_texture(
+            SIZE.x,
+            SIZE.y,
+            TextureFormat::Rgba8UnormSrgb,
+            None,
+        ));
+        textures.add_image(EguiTextureHandle::Weak(picture.id()));
+        let camera = Camera {
+            order: -100,
+            clear_color: Color::srgb(0.1, 0.1, 0.1).into(),
+            ..default()
+        };
+        let view = (
+            Camera3d::default(),
+            camera,
+            RenderTarget::from(picture.clone()),
+            Tonemapping::None,
+            CameraMsaaRequest(Msaa::Off),
+        );
+        let root = commands
+            .spawn((Name::new("texel preview"), view, RenderLayers::layer(LAYER)))
+            .id();
+        let mut quad = |mesh: Plane3d, at: Vec3, scale: Vec2, offset: f32| {
+            let uv = UvTransform {
+                scale,
+                offset: Vec2::splat(offset),
+                ..default()
+            };
+            let material = materials.add(BlinnPhongMaterial {
+                unlit: true,
+                uv,
+                ..chart.clone().into()
+            });
+            let parts = (
+                Mesh3d(server.add(mesh.into())),
+                MeshMaterial3d(material.clone()),
+                Transform::from_translation(at),
+            );
+            commands.spawn((parts, RenderLayers::layer(LAYER), ChildOf(root)));
+            material
+        };
+        let materials = [-1.0, 1.0].map(|side| {
+            [
+                quad(
+                    Plane3d::new(Vec3::Z, Vec2::splat(0.21)),
+                    Vec3::new(side * 0.5, 0.19, -1.0),
+                    Vec2::splat(2.0),
+                    -0.5,
+                ),
+                quad(
+                    Plane3d::new(Vec3::Y, Vec2::splat(10.0)),
+                    Vec3::new(side * 10.02, -0.6, -11.0),
+                    Vec2::splat(30.0),
+                    -15.0,
+                ),
+            ]
+        });
+        PreviewScene {
+            names: default(),
+            root,
+            picture,
+            materials,
+        }
+    });
+    if scene.names != *names {
+        scene.names.clone_from(names);
+        for (name, handle) in names
+            .iter()
+            .zip(&scene.materials)
+            .flat_map(|(name, side)| side.iter().map(move |handle| (name, handle)))
+        {
+            if let Some(map) = materials
+                .get_mut(handle)
+                .and_then(|material| material.into_inner().diffuse_map.as_mut())
+            {
+                map.sampler = (!name.is_empty()).then(|| preset_named(name, &server));
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The Textures tab: every loaded image, and the rule that gives it its preset.
+
+use bevy::{prelude::*, render::render_resource::TextureViewDimension};
+use bevy_egui::{
+    EguiTextureHandle, EguiUserTextures,
+    egui::{self, Ui},
+};
+
+use super::{
+    controls,
+    form::Change,
+    ron_text::quoted,
+    window::{Desk, save_bar},
+};
+use crate::{TextureInfo, file::kinds::FileKind, prelude::*, texture::table::Textures};
+
+const ROW_HEIGHT: f32 = 76.0;
+const NEW_RULES: &str = "// Presets by path. Every matching rule applies, and a later one wins.\n(\n    rules: [\n    ],\n)\n";
+
+#[derive(Default)]
+pub(super) struct TexturesTab {
+    search: String,
+    /// The matching images by path, and the search and the number of images that gave them.
+    listed: Vec<(String, AssetId<Image>)>,
+    listed_for: Option<(String, usize, MipProgress)>,
+    /// The images that this tab has registered with egui.
+    thumbnails: Vec<AssetId<Image>>,
+    starter: Starter,
+}
+
+/// Offers to create a file that the game lacks, and then shows the line that loads it.
+#[derive(Default)]
+pub(super) struct Starter {
+    outcome: Option<Result<String, String>>,
+}
+
+impl Starter {
+    pub(super) fn show<A: Asset, R: Resource>(
+        &mut self,
+        ui: &mut Ui,
+        desk: &mut Desk,
+        kind: FileKind,
+        text: &str,
+        activate: fn(Handle<A>) -> R,
+    ) {
+        let existing = desk.catalog.files(kind).next().cloned();
+        let name = existing
+            .clone()
+            .unwrap_or(format!("game.{}", kind.extension()));
+        if !desk.world.contains_resource::<R>()
+            && ui
+                .button(format!(
+                    "{} {name}",
+                    if existing.is_some() { "Use" } else { "Create" }
+                ))
+                .clicked()
+        {
+            let created = existing.map_or_else(
+                || {
+                    desk.catalog
+                        .create(&desk.documents.disk, &name, text)
+                        .map(drop)
+                },
+                |_| Ok(()),
+            );
+            self.outcome = Some(created.map(|()| {
+                let handle = desk.world.load_asset(name.clone());
+                desk.world.insert_resource(activate(handle));
+                format!(
+                    "commands.insert_resource({}(assets.load({name:?})));",
+                    ShortName::of::<R>()
+                )
+            }));
+        }
+        match &self.outcome {
+            Some(Ok(line)) => {
+                ui.label("To keep it in use, the game needs this line at startup:");
+                ui.code_editor(&mut line.as_str());
+            }
+            Some(Err(error)) => drop(ui.colored_label(ui.visuals().error_fg_color, error)),
+            None => {}
+        }
+    }
+}
+
+fn describe(ui: &mut Ui, info: &TextureInfo) {
+    let megabytes = info.gpu_bytes as f64 / f64::from(1 << 20);
+    ui.small(format!(
+        "{}×{}, {:?}, {} mips, {megabytes:.2} MiB",
+        info.size.x, info.size.y, info.format, info.mip_levels
+    ));
+    let origin = match (info.slot_presets.first(), info.rule, info.preset) {
+        (Some(preset), ..) => format!("a material's own {preset} goes over this:"),
+        (_, Some((index, rule)), _) => format!("from rule {}, {}", index + 1, rule.path),
+        (_, _, Some(_)) => "assigned by the game, over any rule".into(),
+        _ => "no rule: the image's own sampler".into(),
+    };
+    ui.add(egui::Label::new(egui::RichText::new(origin).small()).truncate());
+}
+
+/// Gives one image a preset: in its own rule if that is the last to match, else in a new one.
+fn rule_change(path: &str, preset: String, info: &TextureInfo) -> Change {
+    let pattern = globset::escape(path);
+    match info.rule.filter(|(_, rule)| rule.path == pattern) {
+        Some((index, _)) => (format!("rules.{index}.sampler"), Some(preset)),
+        None => (
+            format!("rules.{}", usize::MAX),
+            Some(format!("(path: {}, sampler: {preset})", quoted(&pattern))),
+        ),
+    }
+}
+
+impl TexturesTab {
+    pub(super) fn show(&mut self, ui: &mut Ui, desk: &mut Desk) {
+        self.starter
+            .show(ui, desk, FileKind::Rules, NEW_RULES, ActiveTextureRules);
+        let disk = desk.documents.disk.clone();
+        let path = desk
+            .world
+            .get_resource::<ActiveTextureRules>()
+            .and_then(|rules| rules.0.path());
+        let mut rules = path.map(|path| {
+            desk.documents
+                .get(path, FileKind::Rules, desk.world.resource())
+        });
+        if let Some(rules) = &mut rules {
+            save_bar(ui, rules, &disk);
+        }
+        let progress = *desk.world.resource::<MipProgress>();
+        if progress.pending > 0 {
+            let share = progress.done as f32 / (progress.done + progress.pending) as f32;
+            ui.add(
+                egui::ProgressBar::new(share)
+                    .text(format!("Making mips: {} to go", progress.pending)),
+            );
+        }
+        ui.add(egui::TextEdit::singleline(&mut self.search).hint_text("search"));
+
+        desk.world
+            .resource_scope(|world, mut egui_textures: Mut<EguiUserTextures>| {
+                let textures = world.resource::<Textures>();
+                let key = (self.search.to_lowercase(), textures.entries.len(), progress);
+                if self.listed_for.as_ref() != Some(&key) {
+                    let named = textures
+                        .entries
+                        .iter()
+                        .filter_map(|(id, entry)| Some((entry.path.clone()?, *id)));
+                    self.listed = named
+                        .filter(|(path, _)| {
+                            path.to_lowercase().contains(&key.0)
+                                && !path.starts_with("embedded://bevy_")
+                        })
+                        .collect();
+                    self.listed.sort();
+                    self.listed_for = Some(key);
+                }
+                let mut seen = Vec::new();
+                egui::ScrollArea::vertical().auto_shrink(false).show_rows(
+                    ui,
+                    ROW_HEIGHT,
+                    self.listed.len(),
+                    |ui, rows| {
+                        for (path, id) in &self.listed[rows] {
+                            let row = |ui: &mut Ui| {
+                                ui.set_height(ROW_HEIGHT);
+                                let facts = textures
+                                    .entries
+                                    .get(id)
+                                    .and_then(|entry| entry.facts.as_ref());
+                                let drawable =
+                                    facts.zip(textures.device).is_some_and(|(facts, device)| {
+                                        facts.sampled
+                                            && facts.dimension == TextureViewDimension::D2
+                                            && device.filters(facts.view_format)
+                                    });
+                                let size = egui::Vec2::splat(ROW_HEIGHT - 12.0);
+                                if drawable {
+                                    if egui_textures.image_id(*id).is_none() {
+                                        self.thumbnails.push(*id);
+                                    }
+                                    seen.push(*id);
+                                    let known = egui_textures.image_id(*id);
+                                    ui.image((
+                                        known.unwrap_or_else(|| {
+                                            egui_textures.add_image(EguiTextureHandle::Weak(*id))
+                                        }),
+                                        size,
+                                    ));
+                                } else {
+                                    ui.allocate_space(size);
+                                }
+                                ui.vertical(|ui| {
+                                    ui.add(
+                                        egui::Label::new(egui::RichText::new(path).strong())
+                                            .truncate(),
+                                    );
+                                    let Some(info) = textures.info(*id) else {
+                                        return;
+                                    };
+                                    describe(ui, &info);
+                                    let shown =
+                                        info.preset.map_or(controls::NOT_SET.into(), |preset| {
+                                            quoted(&preset.to_string())
+                                        });
+                                    let no_rules = rules
+                                        .is_none()
+                                        .then(|| "Create a rules file first.".to_owned());
+                                    let chosen = controls::choose(
+                                        ui,
+                                        &shown,
+                                        desk.catalog.names(FileKind::Preset),
+                                        |_| no_rules.clone(),
+                                    );
+                                    if let (Some(preset), Some(rules)) = (chosen, &mut rules) {
+                                        rules.edit(&[rule_change(path, preset, &info)]);
+                                    }
+                                });
+                            };
+                            ui.push_id(path, |ui| ui.horizontal(row));
+                        }
+                    },
+                );
+                for id in self.thumbnails.extract_if(.., |id| !seen.contains(id)) {
+                    egui_textures.remove_image(id);
+                }
+            });
+    }
+}

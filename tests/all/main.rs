@@ -1,0 +1,21 @@
+//! The one integration test binary. Tests that render need an adapter, and fail without one.
+
+mod cli;
+mod conformance;
+mod convert;
+mod debug_views;
+mod editor;
+mod files;
+mod harness;
+mod lighting;
+mod mip_filters;
+mod mips;
+mod msaa;
+mod plugins;
+mod quality;
+mod samplers;
+mod shadows;
+mod surfaces;
+mod terrain;
+mod variants;
+mod water;
