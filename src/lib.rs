@@ -62,8 +62,7 @@ pub use material::{
 #[doc(hidden)]
 pub use material::{MaterialState, ShaderVariant};
 pub use mipmap::{
-    AlphaUse, MipChain, MipError, MipRecipe, MipmapFilter, MipmapOptions, TextureRole,
-    generate_mips,
+    AlphaUse, MipError, MipRecipe, MipmapFilter, MipmapOptions, TextureRole, generate_mips,
 };
 pub use msaa::{CameraMsaaRequest, MsaaLimit, MsaaPlugin, MsaaRequest, MsaaStatus};
 pub use problems::{Flaw, Position, Problem, Problems, Severity};

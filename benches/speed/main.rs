@@ -1,5 +1,5 @@
-//! Times each path beside its alternative: `cargo bench`, or `cargo bench -- frame/sun` for the
-//! cases whose names contain a word. It writes `bench.json` and each frame's two pictures to the
+//! Times each path beside its alternative: `cargo bench`, or `cargo bench -- mips frame/sun` for
+//! some groups or cases. It writes `bench.json` and each frame's two pictures to the
 //! target folder.
 
 mod frames;
@@ -10,6 +10,7 @@ mod textures;
 
 use std::{
     path::{Path, PathBuf},
+    process::Command,
     time::{Duration, Instant},
 };
 
@@ -38,7 +39,11 @@ fn timed(work: impl FnOnce()) -> Duration {
 
 impl Bench {
     fn wants(&self, name: &str) -> bool {
-        self.words.is_empty() || self.words.iter().any(|word| name.contains(word))
+        self.words.is_empty()
+            || self
+                .words
+                .iter()
+                .any(|word| format!("{name}/").starts_with(&format!("{word}/")))
     }
 
     /// An app that reads the sample assets.
@@ -91,24 +96,42 @@ impl Bench {
     }
 }
 
+const GROUPS: [&str; 4] = ["mips", "frame", "swap", "idle"];
+
 fn main() {
-    let words = std::env::args()
+    let words: Vec<_> = std::env::args()
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
+    let file = target_folder().join("bench.json");
     let mut bench = Bench {
         words,
         adapter: "none".into(),
         rows: Vec::new(),
     };
-    println!(
-        "{:<30}{:>10}{:>12}{:>9}  target",
-        "case", "ours ms", "baseline ms", "ratio"
-    );
-    mips::run(&mut bench);
-    frames::run(&mut bench);
-    textures::run(&mut bench);
-    let file = target_folder().join("bench.json");
+    if bench.words.is_empty() {
+        // Each group gets a process, since what one frees changes the cost of memory for the next.
+        for group in GROUPS {
+            assert!(
+                Command::new(std::env::current_exe().unwrap())
+                    .arg(group)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            bench
+                .rows
+                .extend(serde_json::from_slice::<Vec<_>>(&std::fs::read(&file).unwrap()).unwrap());
+        }
+    } else {
+        println!(
+            "\n{:<30}{:>10}{:>12}{:>9}  target",
+            "case", "ours ms", "baseline ms", "ratio"
+        );
+        mips::run(&mut bench);
+        frames::run(&mut bench);
+        textures::run(&mut bench);
+        println!("adapter: {}", bench.adapter);
+    }
     std::fs::write(&file, serde_json::to_string_pretty(&bench.rows).unwrap()).unwrap();
-    println!("adapter: {}\nwrote {}", bench.adapter, file.display());
 }

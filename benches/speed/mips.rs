@@ -44,17 +44,22 @@ pub fn run(bench: &mut Bench) {
     for (case, side, recipe, target) in [
         ("256", 256, color, 5.0),
         ("1024", 1024, color, 5.0),
-        ("4096", 4096, color, 5.0),
         ("alpha", 1024, color, 3.0),
         ("normals", 1024, normals, 3.0),
         ("odd", 1023, color, 3.0),
+        // Last, since after it the allocator keeps freed memory, which the other side gains most from.
+        ("4096", 4096, color, 5.0),
+        ("1024_warm", 1024, color, 5.0),
     ] {
         if !bench.wants(&format!("mips/{case}")) {
             continue;
         }
         let image = picture(side, recipe.format, case == "alpha");
         for (threads, pool) in [("", Some(&pool)), ("/one_thread", None)] {
-            let ours = || timed(|| drop(black_box(generate_mips(&image, &recipe, pool).unwrap())));
+            let ours = || {
+                let mut copy = image.clone();
+                timed(|| drop(black_box(generate_mips(&mut copy, &recipe, pool).unwrap())))
+            };
             let baseline = || {
                 let mut copy = image.clone();
                 timed(|| generate_mips_texture(&mut copy, &default(), &mut 0).unwrap())

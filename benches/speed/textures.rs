@@ -1,5 +1,7 @@
 //! Sampler swaps beside editing each `Image`, and idle frames beside an app without the plugins.
 
+use std::time::Duration;
+
 use bevy::{
     ecs::system::RunSystemOnce, image::ImageSampler, prelude::*,
     render::render_resource::TextureFormat,
@@ -48,13 +50,16 @@ fn sixteen_quads(app: &mut Headless, side: u32) -> Textured {
     quads
 }
 
-/// The slower of the two frames in which a change shows: the hitch that a player feels.
-fn hitch(app: &mut Headless, change: impl FnOnce(&mut World)) -> std::time::Duration {
-    let first = timed(|| {
+/// How much longer than two idle frames the two frames take in which a change shows.
+fn added_time(app: &mut Headless, change: impl FnOnce(&mut World)) -> Duration {
+    let two_frames = |app: &mut Headless| (0..2).for_each(|_| app.frame().unwrap());
+    two_frames(app);
+    let idle = timed(|| two_frames(app));
+    let swapping = timed(|| {
         change(app.world_mut());
-        app.frame().unwrap();
+        two_frames(app);
     });
-    first.max(timed(|| app.frame().unwrap()))
+    swapping.saturating_sub(idle)
 }
 
 fn swap(bench: &mut Bench, name: &str, side: u32, target: Option<f64>) {
@@ -74,11 +79,11 @@ fn swap(bench: &mut Bench, name: &str, side: u32, target: Option<f64>) {
         let (ids, preset) = (ids.clone(), presets.next().unwrap());
         let system =
             move |mut samplers: Samplers| ids.iter().for_each(|id| samplers.assign(*id, preset));
-        hitch(&mut ours, |world| world.run_system_once(system).unwrap())
+        added_time(&mut ours, |world| world.run_system_once(system).unwrap())
     };
     let edit = || {
         let sampler = samplers.next().unwrap();
-        hitch(&mut plain, |world| {
+        added_time(&mut plain, |world| {
             for (image, material) in &plain_quads {
                 world
                     .resource_mut::<Assets<Image>>()

@@ -141,8 +141,7 @@ impl<'a> Form<'a> {
             };
             ui.scope(|ui| {
                 ui.set_width(LABEL_WIDTH);
-                let label =
-                    egui::Label::new(if is_own { text.strong() } else { text.weak() }).truncate();
+                let label = egui::Label::new(if is_own { text.strong() } else { text }).truncate();
                 ui.add(label)
                     .on_hover_text(format!("{} {origin}", hint(name)));
             });

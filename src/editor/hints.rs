@@ -25,6 +25,7 @@ pub(super) fn hint(field: &str) -> &'static str {
         "specular" => "The highlight's colour; black turns it off.",
         "shininess" => "Higher is a smaller, brighter highlight.",
         "metallic" => "At 1 the highlight takes the surface's colour, as on metal.",
+        "sheen" => "A pale gloss from the ambient light, strongest at a slant.",
         "emissive" => "Light that the surface gives off.",
         "emissive_strength" => "Above 1 glows on an HDR camera.",
         "diffuse_map" => "The picture on the surface.",

@@ -17,12 +17,14 @@ use bevy::{
     camera::{NormalizedRenderTarget, RenderTarget},
     input::mouse::{AccumulatedMouseMotion, AccumulatedMouseScroll},
     prelude::*,
+    render::{Extract, RenderApp, sync_world::RenderEntity},
     window::{PrimaryWindow, WindowCloseRequested},
 };
 use bevy_egui::{
     EguiContext, EguiGlobalSettings, EguiInputSet, EguiPlugin, EguiPreUpdateSet,
-    EguiPrimaryContextPass, PrimaryEguiContext,
+    EguiPrimaryContextPass, EguiSchedule, PrimaryEguiContext,
     input::{EguiWantsInput, absorb_bevy_input_system},
+    render::EguiCameraView,
 };
 
 use crate::{
@@ -95,6 +97,9 @@ impl Plugin for TexelEditorPlugin {
             .add_systems(Update, (close_or_ask, preview::follow_state))
             .add_systems(EguiPrimaryContextPass, window::show.run_if(visible))
             .add_systems(Last, document::follow_documents.before(TexelSystems::Files));
+        if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
+            render_app.add_systems(ExtractSchedule, forget_removed_contexts);
+        }
     }
 }
 
@@ -140,13 +145,24 @@ fn place_context(
         if let Some(camera) = current {
             commands
                 .entity(camera)
-                .remove_with_requires::<(PrimaryEguiContext, EguiContext)>();
+                .remove_with_requires::<(PrimaryEguiContext, EguiSchedule, EguiContext)>();
         }
         if let Some(camera) = wanted {
             commands
                 .entity(camera)
                 .insert((EguiContext::default(), PrimaryEguiContext));
         }
+    }
+}
+
+/// bevy_egui leaves a view behind on a camera that loses its context, and then panics at it.
+fn forget_removed_contexts(
+    mut removed: Extract<RemovedComponents<EguiContext>>,
+    cameras: Extract<Query<RenderEntity, Without<EguiContext>>>,
+    mut commands: Commands,
+) {
+    for camera in cameras.iter_many(removed.read()) {
+        commands.entity(camera).try_remove::<EguiCameraView>();
     }
 }
 

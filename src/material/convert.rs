@@ -74,6 +74,8 @@ impl From<&StandardMaterial> for BlinnPhongMaterial {
             specular: specular.with_alpha(1.0).into(),
             shininess: (2.0 / standard.perceptual_roughness.powi(4) - 2.0).clamp(0.0, 8192.0),
             metallic: standard.metallic,
+            // Bevy fades its ambient highlight out below a reflectance of 2%.
+            sheen: (specular.to_vec3().element_sum() * 16.5).min(1.0),
             emissive: standard.emissive.into(),
             // A weight of 1 puts emission in the units of lights; this assumes the usual exposure.
             emissive_strength: 1_f32.lerp(

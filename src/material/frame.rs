@@ -19,7 +19,7 @@ use bevy::{
     light::ShadowFilteringMethod,
     material::{MaterialProperties, labels::DrawFunctionLabel},
     pbr::{
-        DrawMesh, ExtractedDirectionalLight, ExtractedPointLight, GlobalClusterableObjectMeta,
+        DrawMesh, ExtractedDirectionalLight, GlobalClusterableObjectMeta,
         MainPassAlphaMaskDrawFunction, MainPassOpaqueDrawFunction, MainPassTransparentDrawFunction,
         PrepassAlphaMaskDrawFunction, PrepassOpaqueDrawFunction, SetMaterialBindGroup,
         SetMeshBindGroup, SetMeshViewBindGroup, SetPrepassViewBindGroup, Shadow, ShadowSamplers,
@@ -45,6 +45,8 @@ use bevy::{
 use super::lights::{self, LIST_LENGTH, LightPicker, ListedLight, LocalLights};
 
 pub(crate) const GROUP: usize = 1;
+/// Up to this many point and spot lights are tried at every pixel, without Bevy's clusters.
+const FEW: usize = 8;
 
 /// Mirrors `frame.wgsl`.
 #[derive(Clone, ShaderType)]
@@ -52,12 +54,13 @@ struct Frame {
     seconds: u32,
     fraction: f32,
     light_count: u32,
-    has_local_lights: u32,
+    few_count: u32,
     shadow: Vec4,
     debug_area: Vec4,
     debug_mode: u32,
     divider: f32,
     shadowed_count: u32,
+    few: [UVec4; FEW],
     lights: [ListedLight; LIST_LENGTH],
 }
 
@@ -67,12 +70,13 @@ impl Default for Frame {
             seconds: 0,
             fraction: 0.0,
             light_count: 0,
-            has_local_lights: 0,
+            few_count: 0,
             shadow: Vec4::ZERO,
             debug_area: Vec4::ZERO,
             debug_mode: 0,
             divider: f32::MAX,
             shadowed_count: 0,
+            few: default(),
             lights: [default(); LIST_LENGTH],
         }
     }
@@ -156,7 +160,6 @@ fn prepare_frames(
         With<Camera3d>,
     >,
     suns: Query<(Entity, &ExtractedDirectionalLight, &RenderLayers)>,
-    visible_local_lights: Query<(), With<ExtractedPointLight>>,
     local_lights: Res<LocalLights>,
     clustered: Res<GlobalClusterableObjectMeta>,
     mut shared: ResMut<SharedFrame>,
@@ -199,13 +202,22 @@ fn prepare_frames(
         let mut frame = Frame {
             light_count: lights.len() as u32,
             shadowed_count: lights.iter().filter(|light| light.is_shadowed()).count() as u32,
-            has_local_lights: u32::from(!visible_local_lights.is_empty()),
+
             shadow: (filter, split.map_or(filter, |split| split.1)).into(),
             debug_area: debug.map_or(Vec4::ZERO, |debug| (debug.area.min, debug.area.max).into()),
             debug_mode: debug.map_or(0, |debug| debug.mode),
             divider: split.map_or(f32::MAX, |split| split.0),
             ..clock.clone()
         };
+        for light in local_lights
+            .in_view(layers.unwrap_or_default(), &clustered)
+            .take(FEW + 1)
+        {
+            if let Some(place) = frame.few.get_mut(frame.few_count as usize) {
+                *place = light;
+            }
+            frame.few_count += 1;
+        }
         frame.lights[..lights.len()].copy_from_slice(&lights);
         write(state, frame, split.map(|split| &split.2));
         if let Some(new) = new {

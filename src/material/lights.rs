@@ -48,6 +48,28 @@ struct LocalLight {
 #[derive(Resource, Default)]
 pub(super) struct LocalLights(Vec<LocalLight>);
 
+impl LocalLights {
+    /// Bevy's index of each light that reaches into some view, and 1 for a spot light.
+    pub(super) fn in_view(
+        &self,
+        layers: &RenderLayers,
+        clustered: &GlobalClusterableObjectMeta,
+    ) -> impl Iterator<Item = UVec4> {
+        let lights = self
+            .0
+            .iter()
+            .filter(|light| light.layers.intersects(layers));
+        lights.filter_map(|light| {
+            Some(
+                light
+                    .listed
+                    .source
+                    .with_x(*clustered.entity_to_index.get(&light.entity)? as u32),
+            )
+        })
+    }
+}
+
 pub(super) fn extract(
     lights: Extract<
         Query<(

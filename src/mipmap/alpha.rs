@@ -76,44 +76,80 @@ fn bleed_sized<const N: usize>(texels: &mut [u8], size: UVec2, parent: &[u8], ha
         (0, 2),
         (2, 2),
     ];
+    const RUN: usize = 6;
     let (width, height) = (size.x as usize, size.y as usize);
     let (texels, parent) = (texels.as_chunks_mut::<N>().0, parent.as_chunks::<N>().0);
     let color = N / 4 * 3;
     let visible = |texel: &[u8; N]| texel[color..].iter().any(|byte| *byte != 0);
+    let clear = |mut texel: [u8; N]| {
+        texel[color..].fill(0);
+        texel
+    };
     // Neighbours wrap round, for tiling; at a clamped edge that can only add a plausible colour.
     let around = |at: usize, length: usize| {
         let after = if at + 1 == length { 0 } else { at + 1 };
         [at.checked_sub(1).unwrap_or(length - 1), at, after]
     };
-    // Whether a column has a visible texel in these three rows, with one more at each end.
-    let mut columns = vec![false; width + 2];
+    let mark = |marks: &mut Vec<u8>, texels: &[[u8; N]], y: usize| {
+        let last_word =
+            |texel: &[u8; N]| u32::from_le_bytes(*texel.last_chunk().unwrap_or(&[0; 4]));
+        marks.clear();
+        // Whole words vectorise, where single bytes do not.
+        marks.extend(
+            texels[y * width..][..width]
+                .iter()
+                .map(|texel| u8::from(last_word(texel) >> (32 - N as u32 * 2) != 0)),
+        );
+    };
+    // Which texels are visible in the row above, this row and the row below.
+    let mut marks: [Vec<u8>; 3] = default();
+    mark(&mut marks[1], texels, height - 1);
+    mark(&mut marks[2], texels, 0);
+    // The same for each column of the three, with one more at each end.
+    let mut columns = vec![0; width + 2];
     for y in 0..height {
-        if texels[y * width..][..width].iter().all(visible) {
+        let ys = around(y, height);
+        marks.rotate_left(1);
+        mark(&mut marks[2], texels, ys[2]);
+        let [above, row, below] = &marks;
+        if !row.contains(&0) {
             continue;
         }
-        let ys = around(y, height);
-        let [above, row, below] = ys.map(|y| &texels[y * width..][..width]);
         for (((any, a), b), c) in columns[1..].iter_mut().zip(above).zip(row).zip(below) {
-            *any = visible(a) | visible(b) | visible(c);
+            *any = a | b | c;
         }
         (columns[0], columns[width + 1]) = (columns[width], columns[1]);
 
         let parent_row = (y / 2).min(half.y as usize - 1) * half.x as usize;
         let parent = &parent[parent_row..][..half.x as usize];
-        for (x, near) in columns.windows(3).enumerate() {
-            if visible(&texels[y * width + x]) {
+        // Far from any visible texel, whole runs take the parent's colour without more checks.
+        let mut x = 0;
+        while x < width {
+            if x % 2 == 0 && x + RUN <= width && columns[x..x + RUN + 2] == [0; RUN + 2] {
+                let pairs = texels[y * width + x..][..RUN].as_chunks_mut::<2>().0;
+                for (pair, donor) in pairs.iter_mut().zip(&parent[x / 2..]) {
+                    *pair = [clear(*donor); 2];
+                }
+                x += RUN;
                 continue;
             }
+            while row[x..].starts_with(&[1; 16]) {
+                x += 16;
+            }
+            x += row[x..].iter().take_while(|mark| **mark == 1).count();
+            if x == width {
+                break;
+            }
             let mut donor = parent[(x / 2).min(parent.len() - 1)];
-            if near[0] | near[1] | near[2] {
+            if columns[x..x + 3].contains(&1) {
                 let xs = around(x, width);
                 let neighbours = NEIGHBOURS
                     .iter()
                     .map(|(i, j)| texels[ys[*j] * width + xs[*i]]);
                 donor = neighbours.into_iter().find(visible).unwrap_or(donor);
             }
-            donor[color..].fill(0);
-            texels[y * width + x] = donor;
+            texels[y * width + x] = clear(donor);
+            x += 1;
         }
     }
 }

@@ -61,10 +61,27 @@ impl Channel for f32 {
     }
 }
 
-trait Codec: Sync {
+trait Codec: Sync + Sized {
     const SIZE: usize;
     fn decode(&self, texel: &[u8]) -> Vec4;
     fn encode(&self, value: Vec4, texel: &mut [u8]);
+
+    /// The mean of a 2×2 block, given as two pairs of texels.
+    #[inline(always)]
+    fn mean(&self, top: &[u8], bottom: &[u8]) -> Vec4 {
+        mean_of_decoded(self, top, bottom)
+    }
+
+    #[inline(always)]
+    fn halve_block(&self, top: &[u8], bottom: &[u8], texel: &mut [u8]) {
+        self.encode(self.mean(top, bottom), texel);
+    }
+}
+
+#[inline(always)]
+fn mean_of_decoded<C: Codec>(codec: &C, top: &[u8], bottom: &[u8]) -> Vec4 {
+    let sum = |pair: &[u8]| codec.decode(&pair[..C::SIZE]) + codec.decode(&pair[C::SIZE..]);
+    (sum(top) + sum(bottom)) * 0.25
 }
 
 /// `N` channels, as stored.
@@ -101,6 +118,8 @@ const LINEAR_STEPS: usize = 1 << 13;
 /// Four bytes, read through tables that put each channel in its lane of a vector.
 struct Rgba8<const SRGB: bool> {
     lanes: [[Vec4; 256]; 4],
+    /// The same for red, green and blue as linear steps, 16 bits to a lane.
+    packed_lanes: [[u64; 256]; 3],
     to_srgb: [u8; LINEAR_STEPS],
 }
 
@@ -113,6 +132,10 @@ impl<const SRGB: bool> Rgba8<SRGB> {
         Self {
             lanes: std::array::from_fn(|lane| {
                 std::array::from_fn(|byte| Vec4::AXES[lane] * value(lane, byte))
+            }),
+            packed_lanes: std::array::from_fn(|lane| {
+                let steps = |byte| (value(lane, byte) * (LINEAR_STEPS - 1) as f32).round() as u64;
+                std::array::from_fn(|byte| steps(byte) << (16 * lane))
             }),
             to_srgb: std::array::from_fn(|step| {
                 let linear = step as f32 / (LINEAR_STEPS - 1) as f32;
@@ -141,6 +164,54 @@ impl<const SRGB: bool> Codec for &Rgba8<SRGB> {
         let srgb = |step: u32| self.to_srgb[step as usize % LINEAR_STEPS];
         texel.copy_from_slice(&[srgb(r), srgb(g), srgb(b), a as u8]);
     }
+
+    #[inline(always)]
+    fn mean(&self, top: &[u8], bottom: &[u8]) -> Vec4 {
+        if SRGB {
+            return mean_of_decoded(self, top, bottom);
+        }
+        IVec4::from(byte_sums(top, bottom).map(i32::from)).as_vec4() * (0.25 / 255.0)
+    }
+
+    /// The commonest case of all, so it stays in integers: one addition sums three channels.
+    #[inline(always)]
+    fn halve_block(&self, top: &[u8], bottom: &[u8], texel: &mut [u8]) {
+        if !SRGB {
+            return Codec::encode(self, self.mean(top, bottom), texel);
+        }
+        let [red, green, blue] = &self.packed_lanes;
+        let steps = |texel: &[u8]| {
+            red[texel[0] as usize] + green[texel[1] as usize] + blue[texel[2] as usize]
+        };
+        let sum =
+            steps(top) + steps(&top[4..]) + steps(bottom) + steps(&bottom[4..]) + 0x0002_0002_0002;
+        let srgb = |lane: u32| self.to_srgb[(sum >> (16 * lane + 2)) as usize % LINEAR_STEPS];
+        let alpha = [top[3], top[7], bottom[3], bottom[7]]
+            .map(u32::from)
+            .iter()
+            .sum::<u32>();
+        // Ties go to the even value, or alpha would creep up from level to level.
+        let alpha = (alpha + 1 + (alpha >> 2 & 1)) >> 2;
+        texel.copy_from_slice(&[srgb(0), srgb(1), srgb(2), alpha as u8]);
+    }
+}
+
+/// The sum of each channel over a 2×2 block of four-byte texels, two channels to an addition.
+#[inline(always)]
+fn byte_sums(top: &[u8], bottom: &[u8]) -> [u16; 4] {
+    let [top, bottom] = [top, bottom].map(|pair| u64::from_le(pod_read_unaligned(pair)));
+    let sums = |shift: u32| {
+        let columns =
+            (top >> shift & 0x00ff_00ff_00ff_00ff) + (bottom >> shift & 0x00ff_00ff_00ff_00ff);
+        columns + (columns >> 32)
+    };
+    let (even, odd) = (sums(0), sums(8));
+    [
+        even as u16,
+        odd as u16,
+        (even >> 16) as u16,
+        (odd >> 16) as u16,
+    ]
 }
 
 /// Colour weighted by its alpha.
@@ -164,6 +235,21 @@ impl<C: Codec> Codec for Weighted<C> {
         let straight = (value / weight).with_w(weight.w - LEAST_WEIGHT);
         self.0.encode(straight, texel);
     }
+
+    /// Most blocks are all solid or all clear, and equal weights are no weights.
+    #[inline(always)]
+    fn halve_block(&self, top: &[u8], bottom: &[u8], texel: &mut [u8]) {
+        let alpha = |pair: &'_ [u8], index: usize| pair[index * C::SIZE + 3];
+        if C::SIZE == 4
+            && [alpha(top, 1), alpha(bottom, 0), alpha(bottom, 1)]
+                .iter()
+                .all(|other| *other == alpha(top, 0))
+        {
+            self.0.halve_block(top, bottom, texel);
+        } else {
+            Codec::encode(self, self.mean(top, bottom), texel);
+        }
+    }
 }
 
 /// A direction stored as `0.5 * n + 0.5`; with `XY`, z is left out.
@@ -180,6 +266,15 @@ impl<C: Codec, const XY: bool> Codec for Normal<C, XY> {
             value.with_z((0.25 - across).max(0.0).sqrt() + 0.5)
         } else {
             value
+        }
+    }
+
+    #[inline(always)]
+    fn mean(&self, top: &[u8], bottom: &[u8]) -> Vec4 {
+        if XY {
+            mean_of_decoded(self, top, bottom)
+        } else {
+            self.0.mean(top, bottom)
         }
     }
 
@@ -227,10 +322,7 @@ impl<C: Codec> Rows for C {
             .chunks_exact(2 * C::SIZE)
             .zip(bottom.chunks_exact(2 * C::SIZE));
         for ((top, bottom), texel) in blocks.zip(texels.chunks_exact_mut(C::SIZE)) {
-            let sum = (Codec::decode(self, &top[..C::SIZE]) + Codec::decode(self, &top[C::SIZE..]))
-                + (Codec::decode(self, &bottom[..C::SIZE])
-                    + Codec::decode(self, &bottom[C::SIZE..]));
-            Codec::encode(self, sum * 0.25, texel);
+            self.halve_block(top, bottom, texel);
         }
     }
 

@@ -54,15 +54,6 @@ impl MipRecipe {
     }
 }
 
-/// The result of [`generate_mips`]. Each level holds all layers, one after another.
-#[derive(Clone, Debug, Default)]
-pub struct MipChain {
-    /// Level 0, where it differs from the image's data.
-    pub base: Option<Vec<u8>>,
-    /// Levels 1 and up, down to 1×1.
-    pub levels: Vec<Vec<u8>>,
-}
-
 /// Why [`generate_mips`] made no chain.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum MipError {
@@ -76,12 +67,15 @@ pub enum MipError {
 
 /// Makes the full mip chain of a 2D image, array or cube map, on `pool` or else on this thread.
 ///
+/// It returns levels 1 and up, each with all layers one after another. `image` becomes level 0: it
+/// takes the recipe's format, and its transparent texels may take their neighbours' colour.
+///
 /// The plugins call this themselves; it is public for tools and benchmarks.
 pub fn generate_mips(
-    image: &Image,
+    image: &mut Image,
     recipe: &MipRecipe,
     pool: Option<&TaskPool>,
-) -> Result<MipChain, MipError> {
+) -> Result<Vec<Vec<u8>>, MipError> {
     let source = image.texture_descriptor.format;
     let layers = image.texture_descriptor.size.depth_or_array_layers as usize;
     let mut sizes = vec![image.size()];
@@ -91,8 +85,11 @@ pub fn generate_mips(
     if data.is_empty() || data.len() != texels(sizes[0]) * layers * stored.texel_size() {
         return Err(MipError::Data);
     }
-    let mut base = codec::convert(data, source, recipe)?;
-    let level_0 = base.as_deref().unwrap_or(data);
+    if let Some(converted) = codec::convert(data, source, recipe)? {
+        image.data = Some(converted);
+    }
+    image.texture_descriptor.format = recipe.format;
+    let level_0 = image.data.get_or_insert_default();
 
     let plain = codec::rows(recipe.format, Meaning::Stored)?;
     let weighted = recipe.bleeds() && !plain.is_opaque(level_0);
@@ -108,7 +105,7 @@ pub fn generate_mips(
     while let Some(&size) = sizes.last().filter(|size| size.max_element() > 1) {
         let half = (size / 2).max(UVec2::ONE);
         let mut level = vec![0; bytes(half) * layers];
-        let above = levels.last().map_or(level_0, Vec::as_slice);
+        let above = levels.last().unwrap_or(level_0);
         for (from, to) in above.chunks(bytes(size)).zip(level.chunks_mut(bytes(half))) {
             shrink::shrink(rows, from, size, to, recipe, pool);
         }
@@ -126,7 +123,6 @@ pub fn generate_mips(
         }
     }
     if weighted {
-        let level_0 = base.get_or_insert_with(|| data.to_vec());
         let mut parent: Option<(&[u8], UVec2)> = None;
         let all = std::iter::once(level_0).chain(&mut levels);
         for (level, size) in all.rev().zip(sizes.into_iter().rev()) {
@@ -139,5 +135,5 @@ pub fn generate_mips(
             parent = Some((level, size));
         }
     }
-    Ok(MipChain { base, levels })
+    Ok(levels)
 }

@@ -18,7 +18,7 @@ use super::{
     table::{Entry, Textures},
 };
 use crate::{
-    mipmap::{AlphaUse, MipChain, generate_mips},
+    mipmap::{AlphaUse, generate_mips},
     sampler::Hardware,
 };
 
@@ -183,18 +183,17 @@ fn build(mut image: Image, recipe: Recipe) -> Task<Option<Upload>> {
             descriptor.size.depth_or_array_layers = 6;
         }
         // Images with mips of their own, and compressed ones, are only read in another format.
-        let chain =
+        let levels =
             match descriptor.mip_level_count == 1 && crate::mipmap::supports(descriptor.format) {
-                true => generate_mips(&image, &recipe.mips, Some(pool)).ok()?,
-                false => MipChain::default(),
+                true => generate_mips(&mut image, &recipe.mips, Some(pool)).ok()?,
+                false => Vec::new(),
             };
         image.texture_descriptor.format = recipe.mips.format;
-        image.data = chain.base.or(image.data);
         Some(Upload {
             recipe,
             in_place: false,
             image,
-            levels: chain.levels,
+            levels,
         })
     })
 }

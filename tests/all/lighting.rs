@@ -95,9 +95,23 @@ fn every_term_matches_the_formula_in_every_mode() {
 
 #[test]
 fn point_and_spot_lights_match_the_formula() {
-    for shading in MODES {
+    // Past eight lights, Phong finds them through Bevy's clusters.
+    for (shading, dark_lights) in MODES
+        .map(|mode| (mode, 0))
+        .into_iter()
+        .chain([(Shading::Phong, 9)])
+    {
         let mut stage = Stage::new(2, 2);
         stage.camera();
+        for _ in 0..dark_lights {
+            stage.spawn((
+                PointLight {
+                    intensity: 0.0,
+                    ..default()
+                },
+                Transform::from_xyz(0.0, 0.0, 1.0),
+            ));
+        }
         let material = stage.add(glossy(shading));
         stage.mesh(
             Plane3d::new(Vec3::Z, Vec2::ONE).mesh().subdivisions(127),

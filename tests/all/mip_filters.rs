@@ -1,7 +1,7 @@
 //! `generate_mips` on the CPU, against sums worked out here.
 
 use bevy::{render::render_resource::TextureFormat as Format, tasks::TaskPool};
-use bevy_texel::{AlphaUse, MipRecipe, MipmapFilter, TextureRole, generate_mips};
+use bevy_texel::{AlphaUse, MipRecipe, MipmapFilter, TextureRole};
 
 use crate::harness::*;
 
@@ -11,6 +11,25 @@ fn data(format: Format) -> MipRecipe {
         alpha: AlphaUse::Data,
         ..MipRecipe::new(format)
     }
+}
+
+struct Chain {
+    /// Level 0, if it changed.
+    base: Option<Vec<u8>>,
+    levels: Vec<Vec<u8>>,
+}
+
+fn generate_mips(
+    image: &Image,
+    recipe: &MipRecipe,
+    pool: Option<&TaskPool>,
+) -> Result<Chain, bevy_texel::MipError> {
+    let mut copy = image.clone();
+    let levels = bevy_texel::generate_mips(&mut copy, recipe, pool)?;
+    Ok(Chain {
+        base: copy.data.filter(|data| Some(data) != image.data.as_ref()),
+        levels,
+    })
 }
 
 fn floats(bytes: &[u8]) -> Vec<f32> {

@@ -159,7 +159,9 @@ fn conflict<C: Component + Default>(stage: &mut Stage, limit: MsaaLimit) {
     let camera = stage.camera();
     stage.shot();
     stage.insert_resource(InUpdate(Some(Box::new(move |world| {
-        { world.entity_mut(camera).insert((C::default(), DepthPrepass)); }
+        world
+            .entity_mut(camera)
+            .insert((C::default(), DepthPrepass));
     }))));
     stage.after(1);
     assert_eq!(status(stage, camera), (Msaa::Off, Some(limit)));

@@ -74,9 +74,9 @@ fn mips_and_then_anisotropy_bring_far_ground_nearer_the_truth() {
         .query_filtered::<Entity, (With<Mesh3d>, Without<Name>)>()
         .iter(world)
         .collect();
-    others
-        .into_iter()
-        .for_each(|entity| { world.entity_mut(entity).insert(Visibility::Hidden); });
+    others.into_iter().for_each(|entity| {
+        world.entity_mut(entity).insert(Visibility::Hidden);
+    });
     world.remove_resource::<ActiveQualityTiers>();
     let camera = world
         .query_filtered::<Entity, With<Camera3d>>()

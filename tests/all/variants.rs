@@ -122,6 +122,7 @@ fn draw(stage: &mut Stage, row: [usize; FEATURES.len()]) -> Picture {
         emissive_map: (extra == 1).then(|| map.clone()),
         occlusion_map: (extra == 1).then_some(map),
         unlit: unlit == 1,
+        sheen: extra as f32,
         ..matte()
     });
     let mut mesh = Mesh::from(Rectangle::new(1.0, 1.0));

@@ -115,11 +115,12 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
 #ifdef SPECULAR_MAP
     specular *= read_map(maps::specular_map, maps::specular_sampler, coordinates(here, #{SPECULAR_MAP}u), #{SPECULAR_MAP}u, material.maps[1]).rgb;
 #endif
-    var ambient = diffuse * material.ambient * lighting::ambient_light(surface.pixel);
-#ifdef METALLIC
-    var metallic = material.metallic;
+    let surroundings = material.ambient * lighting::ambient_light(surface.pixel);
+    var ambient = diffuse;
     // The square of a glTF roughness is the width of the highlight.
     var width = sqrt(2.0 / (surface.shininess + 2.0));
+#ifdef METALLIC
+    var metallic = material.metallic;
 #ifdef METALLIC_ROUGHNESS_MAP
     let packed = read_map(maps::specular_map, maps::specular_sampler, coordinates(here, #{METALLIC_ROUGHNESS_MAP}u), #{METALLIC_ROUGHNESS_MAP}u, material.maps[1]);
     metallic *= packed.b;
@@ -146,10 +147,16 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
 #endif
 #ifdef LIGHTMAP
 #ifdef VERTEX_UVS_B
-    lit.diffuse += lightmap(in.uv_b, material.lightmap_exposure.x, in.instance.y);
+    lit.diffuse += lightmap(in.uv_b, material.lightmap_exposure, in.instance.y);
 #endif
 #endif
 
+#ifdef SHEEN
+    let gloss = 1.0 - sqrt(width);
+    let grazing = exp2(-9.28 * saturate(dot(surface.normal, surface.to_viewer)));
+    ambient += material.sheen / 0.48 * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
+#endif
+    ambient *= surroundings;
 #ifdef OCCLUSION_MAP
     ambient *= read_map(maps::occlusion_map, maps::occlusion_sampler, coordinates(here, #{OCCLUSION_MAP}u), #{OCCLUSION_MAP}u, material.maps[3]).r;
 #endif

@@ -76,6 +76,9 @@ pub struct BlinnPhongMaterial {
     /// At 1 the diffuse colour moves into the highlight, as on a metal.
     #[reflect(@0.0..=1.0_f32)]
     pub metallic: f32,
+    /// How much ambient light a glossy surface mirrors, most of all at a slant.
+    #[reflect(@0.0..=1.0_f32)]
+    pub sheen: f32,
     /// Light that the surface gives off, whatever the exposure.
     pub emissive: Color,
     /// Scales `emissive`; above 1 for HDR glow.
@@ -132,6 +135,7 @@ impl Default for BlinnPhongMaterial {
             specular: Color::srgb_u8(0x38, 0x38, 0x38),
             shininess: 32.0,
             metallic: 0.0,
+            sheen: 0.0,
             emissive: Color::BLACK,
             emissive_strength: 1.0,
             diffuse_map: None,

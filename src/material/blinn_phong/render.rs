@@ -103,7 +103,8 @@ impl BlinnPhongMaterial {
             bump_depth: self.bump_map.as_ref().map_or(0.0, |map| map.depth),
             reflectivity: reflection.reflectivity,
             blur: reflection.blur,
-            lightmap_exposure: Vec4::splat(self.lightmap_exposure),
+            lightmap_exposure: self.lightmap_exposure,
+            sheen: self.sheen,
             uv: state.uv_layer(
                 0,
                 &self.uv,
@@ -161,6 +162,7 @@ impl BlinnPhongMaterial {
                 Place::Occlusion,
                 uv_set(&self.occlusion_map),
             );
+            variant.flag("SHEEN", self.sheen > 0.0);
             variant.reflection(state);
             if shading != Shading::Gouraud && state.limits.normal_maps {
                 let normal_set = self.normal_map.as_ref().map_or(0, |map| map.uv_set);

@@ -19,7 +19,8 @@ struct Frame {
     seconds: u32,
     fraction: f32,
     light_count: u32,
-    has_local_lights: u32,
+    // How many of `few` are in use; above 8, the lights must be found through the clusters.
+    few_count: u32,
     // The shadow filter's width in taps and its softness; then the same right of the divider.
     shadow: vec4<f32>,
     debug_area: vec4<f32>,
@@ -27,6 +28,8 @@ struct Frame {
     divider: f32,
     // The first lights of the list are the shadowed ones, in lane order.
     shadowed_count: u32,
+    // The `source` of each point and spot light in view.
+    few: array<vec4<u32>, 8>,
     lights: array<ListedLight, 56>,
 }
 

@@ -99,8 +99,12 @@ fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
 fn direct_light(surface: Surface) -> Lit {
     var lit = Lit(vec3(0.0), vec3(0.0));
 #ifdef TEXEL_FRAME
-    if frame.has_local_lights != 0u {
+    if frame.few_count > 8u {
         lit = add_clustered_lights(lit, surface);
+    } else {
+        for (var i = 0u; i < frame.few_count; i++) {
+            lit = add_clustered_light(lit, surface, frame.few[i].x, frame.few[i].y != 0u);
+        }
     }
 #else
     lit = add_clustered_lights(lit, surface);
