@@ -77,6 +77,10 @@ pub use sampler::{
 pub use shadow::{CameraShadowFilter, ShadowFilter, ShadowPlugin, ShadowSampling};
 pub use texture::{MipProgress, Samplers, TexelAppExt, TextureInfo, TexturePlugin};
 
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 /// What most games use.
 pub mod prelude {
     pub use crate::{

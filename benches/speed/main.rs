@@ -3,6 +3,7 @@
 //! target folder.
 
 mod frames;
+mod live;
 mod mips;
 #[path = "../../examples/terrain/scene/mod.rs"]
 mod terrain;
@@ -48,7 +49,15 @@ impl Bench {
 
     /// An app that reads the sample assets.
     fn app(&mut self, size: UVec2, configure: impl FnOnce(&mut App)) -> Headless {
-        let file_path = concat!(env!("CARGO_MANIFEST_DIR"), "/assets").into();
+        self.app_in(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/assets").as_ref(),
+            size,
+            configure,
+        )
+    }
+
+    fn app_in(&mut self, root: &Path, size: UVec2, configure: impl FnOnce(&mut App)) -> Headless {
+        let file_path = root.to_string_lossy().into();
         let assets = AssetPlugin {
             file_path,
             watch_for_changes_override: Some(false),
@@ -96,7 +105,7 @@ impl Bench {
     }
 }
 
-const GROUPS: [&str; 4] = ["mips", "frame", "swap", "idle"];
+const GROUPS: [&str; 5] = ["mips", "frame", "swap", "idle", "live"];
 
 fn main() {
     let words: Vec<_> = std::env::args()
@@ -131,6 +140,7 @@ fn main() {
         mips::run(&mut bench);
         frames::run(&mut bench);
         textures::run(&mut bench);
+        live::run(&mut bench);
         println!("adapter: {}", bench.adapter);
     }
     std::fs::write(&file, serde_json::to_string_pretty(&bench.rows).unwrap()).unwrap();

@@ -8,6 +8,9 @@ use std::{
 
 use bevy::{asset::AssetPath, prelude::*};
 
+/// Bounds the search where the asset root is some huge folder, as it can be in `texel view`.
+const MOST_FILES: usize = 100_000;
+
 /// `None` on the web, which has no folder to write to.
 #[derive(Clone, Default)]
 pub(super) struct Disk(Option<PathBuf>);
@@ -32,7 +35,10 @@ impl Disk {
 
     pub(super) fn files(&self) -> Vec<AssetPath<'static>> {
         let in_root = |root: &PathBuf| {
-            let files = walkdir::WalkDir::new(root).into_iter().flatten();
+            let files = walkdir::WalkDir::new(root)
+                .into_iter()
+                .flatten()
+                .take(MOST_FILES);
             files
                 .filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_owned().into()))
                 .collect()

@@ -1,7 +1,7 @@
 //! Checks one file's RON against a format: names, types and ranges. Shorthands expand and
 //! relative paths resolve here, in the file that wrote them.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, path::PathBuf, sync::Arc};
 
 use bevy::{
     asset::AssetPath,
@@ -22,7 +22,7 @@ use super::{
     syntax,
 };
 use crate::{
-    problems::{Flaw, Position, Problem},
+    problems::{Flaw, Position, Problem, path_text},
     sampler::SamplerPreset,
 };
 
@@ -72,6 +72,10 @@ struct Field {
 struct Checker<'a> {
     file: &'a AssetPath<'static>,
     links: Vec<Link>,
+}
+
+fn is_relative(path: &str) -> bool {
+    path.starts_with("./") || path.starts_with("../")
 }
 
 fn leaf(value: impl PartialReflect) -> Value {
@@ -143,6 +147,7 @@ impl Checker<'_> {
                 Expr::Number(_) => Vec2::splat(self.number(expr, field)?),
                 _ => return Err(self.expected(expr, field, "two numbers, as in (1, 2)")),
             }),
+            Kind::Text if field.name == "path" => leaf(self.pattern(text("a pattern in quotes")?)),
             Kind::Text => leaf(text("text in quotes")?),
             Kind::Color => {
                 let what = "a colour, \"#rrggbb\" or \"#rrggbbaa\"";
@@ -219,7 +224,7 @@ impl Checker<'_> {
         let refuse = |why: &str| self.error(expr.span(), format!("the path \"{written}\" {why}"));
         let parsed = AssetPath::try_parse(&written)
             .map_err(|error| refuse(&format!("is malformed: {error}")))?;
-        let path = if written.starts_with("./") || written.starts_with("../") {
+        let path = if is_relative(&written) {
             self.file.resolve_embed(&parsed)
         } else if parsed.is_unapproved() {
             parsed.into_owned()
@@ -237,6 +242,21 @@ impl Checker<'_> {
             format,
         });
         Ok(Value::Link(path))
+    }
+
+    /// A rule's pattern, which like any path may start at the file's own folder.
+    fn pattern(&self, written: String) -> String {
+        let slashed = written.trim().replace('\\', "/");
+        if !is_relative(&slashed) {
+            return written;
+        }
+        let own_file = PathBuf::from(globset::escape(&path_text(&AssetPath::from_path(
+            self.file.path(),
+        ))));
+        let own_file = AssetPath::from(own_file).with_source(self.file.source().clone_owned());
+        own_file
+            .resolve_embed_str(&slashed)
+            .map_or(written, |pattern| path_text(&pattern))
     }
 
     fn preset(&mut self, expr: &Expr, field: &Field) -> Result<Value, Problem> {

@@ -17,8 +17,10 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
 
 /// Hides the backslashes of `"textures\rock.png"`, which RON would take for escapes.
 pub(crate) fn mask_backslashes(text: &str) -> String {
+    // A lone CR ends a line too, and with it a comment.
+    let text = text.replace("\r\n", " \n").replace('\r', "\n");
     let mut masked = String::with_capacity(text.len());
-    let mut rest = text;
+    let mut rest = text.as_str();
     while let Some((before, after)) = rest.split_once('\\') {
         masked.push_str(before);
         let escape = ["\\", "\"", "u{"]

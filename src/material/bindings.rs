@@ -206,6 +206,7 @@ impl ShaderVariant {
     pub(super) fn new(state: &MaterialState) -> Self {
         let mut variant = Self::default();
         variant.flag("TEXEL_FRAME", true);
+        variant.flag("OLD_LAVAPIPE", state.limits.old_lavapipe);
         variant.flag("DEBUG_VIEWS", state.limits.debug_views);
         variant
     }
@@ -249,7 +250,7 @@ impl ShaderVariant {
         self.flag("EMULATED_SAMPLING", features != 0);
         self.flag(
             "BOUND_FOOTPRINTS",
-            state.limits.bound_footprints && bound.sampling.anisotropy > 1,
+            state.limits.old_lavapipe && bound.sampling.anisotropy > 1,
         );
         let normals = matches!(place, Place::Normal | Place::Bump);
         self.flag(

@@ -36,9 +36,8 @@ pub(crate) struct MaterialLimits {
     pub max_shading: Shading,
     pub normal_maps: bool,
     pub debug_views: bool,
-    /// Older lavapipe's anisotropic filter visits every texel of a footprint, and under MSAA a
-    /// sliver's footprint can be millions of tiles long.
-    pub bound_footprints: bool,
+    /// The driver is lavapipe before Mesa 26, which `bindings.wgsl` steers round in two places.
+    pub old_lavapipe: bool,
 }
 
 impl Default for MaterialLimits {
@@ -47,7 +46,7 @@ impl Default for MaterialLimits {
             max_shading: Shading::Phong,
             normal_maps: true,
             debug_views: false,
-            bound_footprints: false,
+            old_lavapipe: false,
         }
     }
 }
@@ -89,7 +88,7 @@ impl Plugin for ShadingPlugin {
         });
         app.world_mut()
             .resource_mut::<MaterialLimits>()
-            .bound_footprints = version.is_some_and(|major| major < 26);
+            .old_lavapipe = version.is_some_and(|major| major < 26);
     }
 }
 

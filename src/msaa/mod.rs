@@ -30,7 +30,15 @@ use crate::{
 pub struct MsaaPlugin;
 
 impl Plugin for MsaaPlugin {
+    // Other parts add this one, and a game may then list it too.
+    fn is_unique(&self) -> bool {
+        false
+    }
+
     fn build(&self, app: &mut App) {
+        if app.world().contains_resource::<Memory>() {
+            return;
+        }
         add_once::<CorePlugin>(app);
         app.register_type::<MsaaRequest>()
             .register_type::<CameraMsaaRequest>()

@@ -25,7 +25,15 @@ use crate::{
 pub struct ShadowPlugin;
 
 impl Plugin for ShadowPlugin {
+    // Other parts add this one, and a game may then list it too.
+    fn is_unique(&self) -> bool {
+        false
+    }
+
     fn build(&self, app: &mut App) {
+        if app.world().contains_resource::<ShadowsInForce>() {
+            return;
+        }
         add_once::<TexturePlugin>(app);
         app.init_resource::<ShadowsInForce>()
             .register_type::<ShadowSampling>()

@@ -36,7 +36,15 @@ use crate::{
 pub struct TexturePlugin;
 
 impl Plugin for TexturePlugin {
+    // Other parts add this one, and a game may then list it too.
+    fn is_unique(&self) -> bool {
+        false
+    }
+
     fn build(&self, app: &mut App) {
+        if app.world().contains_resource::<table::Textures>() {
+            return;
+        }
         add_once::<CorePlugin>(app);
         register_format::<SamplerPreset>(app);
         register_format::<TextureRules>(app);

@@ -89,7 +89,7 @@ impl<M: Reflect> Slots<M> for In2d {
     fn slots(material: &M, non_filtering: bool) -> Vec<Slot> {
         let usage = Usage {
             non_filtering,
-            ..Usage::new(Reader::Image, None)
+            ..Usage::new(Reader::Image, None).with_alpha_mode(AlphaMode::Blend, 1.0)
         };
         slots_of(material, usage, AlphaMode::Blend)
     }

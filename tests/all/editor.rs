@@ -275,7 +275,7 @@ fn rules_and_tiers_are_created_and_edited() {
     artist.click("Create game.quality.ron");
     artist.shot();
     artist.choose("msaa", "1");
-    artist.click("Save");
+    artist.click("Save all");
     artist.shot();
     assert!(
         artist

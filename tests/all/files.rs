@@ -64,6 +64,7 @@ fn files_as_people_save_them_read_as_the_clean_one() {
     let texts = [
         clean.to_owned(),
         format!("\u{feff}{clean}"),
+        format!("// old line ends\r{clean}\r"),
         format!(
             "// é\r\n/* textures\\*.png */ SamplerPreset{}\r\n",
             clean.replace(", ", ",\r\n").replace(')', ",)")
@@ -251,6 +252,18 @@ fn rules_and_tiers_are_checked() {
         (rule.role, rule.mipmaps.alpha_cutoff),
         (Some(TextureRole::Data), Some(0.5))
     );
+    let (rules, _) = read::<TextureRules>(&[(
+        "art/[old]/a.textures.ron",
+        br#"(rules: [(path: "./*.png"), (path: "..\**")])"#,
+    )]);
+    assert!(
+        rules
+            .unwrap()
+            .rules
+            .iter()
+            .map(|rule| &rule.path)
+            .eq(["art/[[]old[]]/*.png", "art/**"])
+    );
     let explosive = format!(r#"(rules: [(path: "{}")])"#, "{a,b}".repeat(60));
     for (text, message) in [
         (
@@ -273,6 +286,39 @@ fn rules_and_tiers_are_checked() {
     ] {
         let problems = read::<QualityTiers>(&[("a.quality.ron", text.as_bytes())]).1;
         assert!(problems.contains(message), "{problems}");
+    }
+}
+
+#[test]
+fn every_ron_sample_in_the_docs_is_sound() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = std::fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|page| page.unwrap().path())
+        .chain([root.join("README.md")]);
+    let text: String = pages
+        .filter_map(|page| std::fs::read_to_string(page).ok())
+        .collect();
+    let samples: Vec<_> = text
+        .split("```ron")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect();
+    assert!(samples.len() > 5);
+    for sample in samples {
+        let name = sample
+            .split([' ', ',', '\r', '\n'])
+            .find(|word| word.ends_with(".ron"))
+            .unwrap();
+        let files = [(name, sample.as_bytes())];
+        let sound = match name.rsplit('.').nth(1).unwrap() {
+            "sampler" => read::<SamplerPreset>(&files).0.is_some(),
+            "textures" => read::<TextureRules>(&files).0.is_some(),
+            "quality" => read::<QualityTiers>(&files).0.is_some(),
+            "water" => read::<WaterMaterial>(&files).0.is_some(),
+            _ => read::<BlinnPhongMaterial>(&files).0.is_some(),
+        };
+        assert!(sound, "{sample}");
     }
 }
 

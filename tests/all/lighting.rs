@@ -342,6 +342,38 @@ fn a_matte_surface_is_as_bright_as_a_rough_standard_one() {
 }
 
 #[test]
+fn a_lightmap_replaces_the_lights_that_are_baked_into_it() {
+    let mut stage = Stage::new(3, 1);
+    stage.camera();
+    let sun = stage.sun(Vec3::Z, 0.5);
+    stage
+        .entity(sun)
+        .get_mut::<DirectionalLight>()
+        .unwrap()
+        .affects_lightmapped_mesh_diffuse = false;
+    let image = stage.add(image_of(1, 1, TextureFormat::Rgba8Unorm, |_, _| {
+        vec![51, 102, 0, 255]
+    }));
+    for (cell, shading) in (0..).zip(MODES) {
+        let material = stage.add(BlinnPhongMaterial {
+            shading,
+            lightmap_exposure: 1.0 / EXPOSURE,
+            ..matte()
+        });
+        let mesh = Mesh::from(Rectangle::new(1.0, 1.0))
+            .with_inserted_attribute(Mesh::ATTRIBUTE_UV_1, vec![[0.5_f32; 2]; 4]);
+        let quad = stage.mesh(mesh, material, stage.place(cell));
+        stage.entity(quad).insert(bevy::pbr::Lightmap {
+            image: image.clone(),
+            ..default()
+        });
+    }
+    stage
+        .shot()
+        .assert_all("lightmap", 2, pixel(Vec3::new(0.2, 0.4, 0.0)));
+}
+
+#[test]
 fn alpha_modes_and_transmission_blend_as_stated() {
     let mut stage = Stage::new(8, 1);
     let camera = stage.camera();

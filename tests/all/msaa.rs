@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use bevy::{
     anti_alias::taa::TemporalAntiAliasing,
+    asset::{AssetLoader, LoadContext, io::Reader},
     camera::Hdr,
     core_pipeline::{
         oit::OrderIndependentTransparencySettings as Oit,
@@ -196,6 +197,38 @@ fn conflicts_turn_it_off_until_they_go() {
     conflict::<TemporalAntiAliasing>(&mut stage, MsaaLimit::Taa);
     conflict::<Ssao>(&mut stage, MsaaLimit::Ssao);
     conflict::<DeferredPrepass>(&mut stage, MsaaLimit::Deferred);
+}
+
+/// Stands in for Bevy's meshlet loader, by which the meshlet plugin is recognised.
+#[derive(TypePath)]
+struct MeshletLoader;
+
+impl AssetLoader for MeshletLoader {
+    type Asset = ();
+    type Settings = ();
+    type Error = BevyError;
+
+    async fn load(&self, _: &mut dyn Reader, _: &(), _: &mut LoadContext<'_>) -> Result {
+        Ok(())
+    }
+
+    fn extensions(&self) -> &[&str] {
+        &["meshlet_mesh"]
+    }
+}
+
+#[test]
+fn meshlets_turn_it_off() {
+    let mut stage = Stage::with(1, 1, default(), |app| {
+        app.register_asset_loader(MeshletLoader)
+            .insert_resource(MsaaRequest(Msaa::Sample4));
+    });
+    let camera = stage.camera();
+    stage.after(1);
+    assert_eq!(
+        status(&mut stage, camera),
+        (Msaa::Off, Some(MsaaLimit::Meshlets))
+    );
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn each_plugin_works_alone_and_changes_no_picture() {
     };
     let without = scene(&|app| app);
     assert_ne!(without.at(4, 4), without.at(12, 4));
-    let plugins: [&dyn Fn(&mut App) -> &mut App; 8] = [
+    let plugins: [&dyn Fn(&mut App) -> &mut App; 9] = [
         &|app| app.add_plugins(TexelPlugins),
         &|app| app.add_plugins(TexturePlugin),
         &|app| app.add_plugins(BlinnPhongPlugin),
@@ -37,6 +37,7 @@ fn each_plugin_works_alone_and_changes_no_picture() {
         &|app| app.add_plugins(DebugViewPlugin),
         &|app| app.add_plugins(MsaaPlugin),
         &|app| app.add_plugins(QualityPlugin),
+        &|app| app.add_plugins((QualityPlugin, MsaaPlugin, ShadowPlugin, TexturePlugin)),
     ];
     for (index, add) in plugins.into_iter().enumerate() {
         scene(add).assert_like(&format!("plugin {index}"), 0, &without);

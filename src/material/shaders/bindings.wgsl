@@ -155,11 +155,17 @@ const SECOND_UV_SET: u32 = 65536u;
 
 // A def's low bits, as the constant `features` of `sample_emulated`.
 fn features_of(code: u32) -> u32 {
+    var features = code & 0xffffu;
 #ifdef CENTROID_UVS
-    return (code & 0xffffu) | sampling::OTHER_GRADIENT;
-#else
-    return code & 0xffffu;
+    features |= sampling::OTHER_GRADIENT;
 #endif
+#ifdef OLD_LAVAPIPE
+#ifdef PREPASS_PIPELINE
+    // Mesa 22 crashes on a prepass shader as long as these make it.
+    features &= ~(sampling::CUBIC | sampling::BORDER.x | sampling::BORDER.y);
+#endif
+#endif
+    return features;
 }
 
 #ifdef BINDLESS
@@ -169,7 +175,8 @@ fn read_map(t: texture_2d<f32>, s: sampler, at: Coordinates, code: u32, e: Emula
 #endif
     var uv = at.uv;
 #ifdef BOUND_FOOTPRINTS
-    // Past 8 tiles a pixel, any place in the texture gives its mean.
+    // Mesa 22 visits every texel of an anisotropic footprint, and under MSAA a sliver's can be
+    // millions of tiles long. Past 8 tiles a pixel, any place in the texture gives its mean.
     let width = abs(dpdxCoarse(uv)) + abs(dpdyCoarse(uv));
     uv *= select(min(1.0, 8.0 / max(width.x, width.y)), 1.0, (code & sampling::UNNORMALIZED) != 0u);
 #endif
