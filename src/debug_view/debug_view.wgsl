@@ -63,8 +63,12 @@ fn lit_share(given_uv: vec2<f32>, pixel: vec2<f32>) -> f32 {
     let normal = normalize(cross(along_surface(uv, here, vec2(0.0, texel.y)), along_surface(uv, here, vec2(texel.x, 0.0))));
     let index = settings.light.x;
     if settings.light.y == 0u {
-        let facing = dot(normal, lights.directional_lights[index].direction_to_light) > 0.0;
-        return f32(facing) * directional_shadow(index, here, normal, -depth_ndc_to_view_z(stored(uv)), pixel);
+        let sun = &lights.directional_lights[index];
+        let distance = -depth_ndc_to_view_z(stored(uv));
+        // Past the last cascade, where a sky dome is, nothing is shadowed.
+        let beyond = distance >= (*sun).cascades[max((*sun).num_cascades, 1u) - 1u].far_bound;
+        let facing = dot(normal, (*sun).direction_to_light) > 0.0;
+        return f32(facing || beyond) * directional_shadow(index, here, normal, distance, pixel);
     }
     let facing = dot(normal, clustered_lights.data[index].position_radius.xyz - here) > 0.0;
     return f32(facing) * local_shadow(index, settings.light.y == 1u, here, normal, pixel);

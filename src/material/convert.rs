@@ -219,6 +219,8 @@ fn convert(
             .chain(state.waiting.drain()),
     );
     let mut seen = EntityHashSet::new();
+    // Bevy counts only 65,535 handles made from one id, so each is made once and cloned.
+    let mut handles = HashMap::new();
     while let Some(entity) = stack.pop() {
         if !seen.insert(entity) {
             continue;
@@ -249,12 +251,16 @@ fn convert(
             wraps.copied().unwrap_or_default(),
         );
         let chosen = name.and_then(|name| root.overrides.get(name)).cloned();
-        let shared = || materials.get_strong_handle(*state.made.get(&key)?);
+        let shared = || {
+            let from_id = || materials.get_strong_handle(*state.made.get(&key)?);
+            handles.entry(key).or_insert_with(from_id).clone()
+        };
         let handle = match (chosen.or_else(shared), standards.get(original)) {
             (Some(handle), _) => handle,
             (None, Some(standard)) => {
                 let handle = materials.add(converted(standard, key));
                 state.made.insert(key, handle.id());
+                handles.insert(key, Some(handle.clone()));
                 handle
             }
             (None, None) => {

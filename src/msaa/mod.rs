@@ -22,7 +22,7 @@ use support::Neighbours;
 use crate::{
     CorePlugin, TexelSystems, add_once,
     problems::{Owner, Problem, Problems},
-    quality::TierInForce,
+    quality::{ActiveQualityTiers, Quality, TierInForce},
 };
 
 /// Adds [`MsaaRequest`], [`CameraMsaaRequest`] and [`MsaaStatus`].
@@ -103,12 +103,15 @@ fn game_request(request: Option<&MsaaRequest>, tier: &TierInForce) -> Option<Msa
 fn make_way_for_oit(
     added: On<Add, OrderIndependentTransparencySettings>,
     mut cameras: Query<(&mut Msaa, Has<OwnMsaa>, Has<CameraMsaaRequest>)>,
-    request: Option<Res<MsaaRequest>>,
-    tier: Res<TierInForce>,
+    game: (
+        Option<Res<MsaaRequest>>,
+        Option<Res<Quality>>,
+        Option<Res<ActiveQualityTiers>>,
+    ),
     mut commands: Commands,
 ) {
     if let Ok((mut msaa, managed, asks)) = cameras.get_mut(added.entity)
-        && (managed || asks || game_request(request.as_deref(), &tier).is_some())
+        && (managed || asks || game.0.is_some() || game.1.is_some() || game.2.is_some())
     {
         commands
             .entity(added.entity)
@@ -169,6 +172,8 @@ fn judge(
     let request = own_requests
         .max_by_key(Msaa::samples)
         .or(game_request(world.get_resource(), world.resource()));
+    let has_tiers =
+        world.contains_resource::<Quality>() || world.contains_resource::<ActiveQualityTiers>();
     let limit = conflict.unwrap_or(MsaaLimit::Device);
     let statuses = cameras.iter().map(|camera| {
         let own = camera
@@ -176,9 +181,9 @@ fn judge(
             .map(|own| own.0)
             .or(camera.get().copied());
         let requested = request.or(own).unwrap_or_default();
-        // A count that Bevy would panic at is not given back either.
-        let managed =
-            request.is_some() || (camera.contains::<OwnMsaa>() && !offered.contains(&requested));
+        // A count that Bevy would panic at is not given back, nor left while a tier is on its way.
+        let responsible = camera.contains::<OwnMsaa>() || (conflict.is_some() && has_tiers);
+        let managed = request.is_some() || (responsible && !offered.contains(&requested));
         let best = offered
             .iter()
             .rfind(|msaa| msaa.samples() <= requested.samples());

@@ -258,10 +258,16 @@ pub(super) fn start_builds(
     } = &mut *textures;
     let mut in_flight: usize = builder.jobs.iter().map(|job| job.bytes).sum();
     while let Some(&(id, recipe)) = builder.queue.front() {
-        let entry = entries.get(&id);
-        let entry =
-            entry.filter(|entry| entry.builds.iter().any(|b| b.recipe == recipe && b.queued));
-        if let (Some(entry), Some(image)) = (entry, images.get(id)) {
+        let mut entry = entries.get_mut(&id);
+        let revision = entry.as_ref().map_or(0, |entry| entry.revision);
+        let mut builds = entry.iter_mut().flat_map(|entry| &mut entry.builds);
+        let waiting = builds.find(|build| build.recipe == recipe && build.queued);
+        // If the game has taken the image out, it is queued again when it comes back.
+        let image = images.get(id).filter(|_| waiting.is_some());
+        waiting
+            .into_iter()
+            .for_each(|build| build.queued = image.is_some());
+        if let Some(image) = image {
             let bytes = image
                 .data
                 .as_ref()
@@ -288,7 +294,7 @@ pub(super) fn start_builds(
             builder.jobs.push(Job {
                 image: id,
                 recipe,
-                revision: entry.revision,
+                revision,
                 bytes,
                 work,
             });

@@ -1,7 +1,7 @@
-//! A headless app over a temporary asset folder, and checks on its pixels.
+//! A headless app over a temporary asset folder.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -21,6 +21,8 @@ use bevy::{
 };
 use bevy_texel::cli::Headless;
 pub use bevy_texel::{cli::Picture, prelude::*};
+
+pub use crate::pixels::{Checks, assert_near};
 
 pub const RED: [u8; 4] = [255, 0, 0, 255];
 pub const GREEN: [u8; 4] = [0, 255, 0, 255];
@@ -413,119 +415,8 @@ pub fn tiled(scale: f32) -> UvTransform {
     }
 }
 
-pub fn distance(a: [u8; 4], b: [u8; 4]) -> u8 {
-    (0..3)
-        .map(|channel| a[channel].abs_diff(b[channel]))
-        .max()
-        .unwrap()
-}
-
 pub fn samples() -> PathBuf {
     std::env::var_os("TEXEL_SAMPLES")
         .expect("TEXEL_SAMPLES names the folder of sample files")
         .into()
-}
-
-pub trait Checks {
-    /// A pixel of a cell.
-    fn within(&self, cell: u32, x: u32, y: u32) -> [u8; 4];
-    fn middle(&self, cell: u32) -> [u8; 4] {
-        self.within(cell, CELL / 2, CELL / 2)
-    }
-    fn crop(&self, cell: u32) -> Picture {
-        let pixels = (0..CELL * CELL).map(|index| self.within(cell, index % CELL, index / CELL));
-        Picture {
-            size: UVec2::splat(CELL),
-            pixels: pixels.collect(),
-        }
-    }
-    /// Compares each pixel for which `expected` has a value; a failure saves the pictures.
-    #[track_caller]
-    fn assert_matches(
-        &self,
-        what: &str,
-        tolerance: u8,
-        expected: impl Fn(u32, u32) -> Option<[u8; 4]>,
-    );
-    #[track_caller]
-    fn assert_like(&self, what: &str, tolerance: u8, other: &Picture) {
-        self.assert_matches(what, tolerance, |x, y| Some(other.at(x, y)));
-    }
-    #[track_caller]
-    fn assert_all(&self, what: &str, tolerance: u8, color: [u8; 4]) {
-        self.assert_matches(what, tolerance, |_, _| Some(color));
-    }
-    /// The share of pixels that differ by more than `tolerance`.
-    fn share_unlike(&self, other: &Picture, tolerance: u8) -> f32;
-}
-
-impl Checks for Picture {
-    fn within(&self, cell: u32, x: u32, y: u32) -> [u8; 4] {
-        let columns = self.size.x / CELL;
-        self.at(cell % columns * CELL + x, cell / columns * CELL + y)
-    }
-
-    fn assert_matches(
-        &self,
-        what: &str,
-        tolerance: u8,
-        expected: impl Fn(u32, u32) -> Option<[u8; 4]>,
-    ) {
-        let place = |index: usize| (index as u32 % self.size.x, index as u32 / self.size.x);
-        let wanted: Vec<_> = (0..self.pixels.len())
-            .map(place)
-            .map(|(x, y)| expected(x, y))
-            .collect();
-        assert!(
-            wanted.iter().any(Option::is_some),
-            "{what}: no pixel was checked"
-        );
-        let errors = self
-            .pixels
-            .iter()
-            .zip(&wanted)
-            .map(|(got, wanted)| wanted.map_or(0, |wanted| distance(*got, wanted)));
-        let errors: Vec<_> = errors.collect();
-        let worst = (0..errors.len())
-            .max_by_key(|index| errors[*index])
-            .unwrap();
-        if errors[worst] > tolerance {
-            let name = what.replace(|c: char| !c.is_alphanumeric(), "_");
-            let stem = Path::new(env!("CARGO_TARGET_TMPDIR")).join(&name[..name.len().min(120)]);
-            self.save(&stem.with_extension("actual.png")).unwrap();
-            let pixels = errors
-                .iter()
-                .map(|error| grey(error.saturating_mul(8)))
-                .collect();
-            Picture {
-                size: self.size,
-                pixels,
-            }
-            .save(&stem.with_extension("difference.png"))
-            .unwrap();
-            let (got, wanted) = (self.pixels[worst], wanted[worst].unwrap());
-            panic!(
-                "{what}: {:?} is {got:?}, not {wanted:?}; see {}.*.png",
-                place(worst),
-                stem.display()
-            );
-        }
-    }
-
-    fn share_unlike(&self, other: &Picture, tolerance: u8) -> f32 {
-        let unlike = self
-            .pixels
-            .iter()
-            .zip(&other.pixels)
-            .filter(|(a, b)| distance(**a, **b) > tolerance);
-        unlike.count() as f32 / self.pixels.len() as f32
-    }
-}
-
-#[track_caller]
-pub fn assert_near(got: [u8; 4], wanted: [u8; 4], tolerance: u8) {
-    assert!(
-        distance(got, wanted) <= tolerance,
-        "{got:?} is not {wanted:?}"
-    );
 }

@@ -199,6 +199,18 @@ fn conflicts_turn_it_off_until_they_go() {
     conflict::<DeferredPrepass>(&mut stage, MsaaLimit::Deferred);
 }
 
+#[test]
+fn a_tier_set_in_the_same_frame_as_oit_is_in_time() {
+    let mut stage = Stage::new(1, 1);
+    let camera = stage.spawn((Camera3d::default(), Oit::default()));
+    stage.insert_resource(Quality::new("high"));
+    stage.after(1);
+    assert_eq!(
+        status(&mut stage, camera),
+        (Msaa::Off, Some(MsaaLimit::Oit))
+    );
+}
+
 /// Stands in for Bevy's meshlet loader, by which the meshlet plugin is recognised.
 #[derive(TypePath)]
 struct MeshletLoader;
