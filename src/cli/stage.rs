@@ -6,7 +6,10 @@ use std::{
 };
 
 use bevy::{
-    asset::{AssetMetaCheck, RecursiveDependencyLoadState},
+    asset::{
+        AssetMetaCheck, RecursiveDependencyLoadState,
+        io::{AssetSource, AssetSourceBuilder, AssetSourceId},
+    },
     light::CascadeShadowConfig,
     log::LogPlugin,
     prelude::*,
@@ -83,6 +86,9 @@ fn msaa(text: &str) -> Result<Msaa, &'static str> {
         .ok_or("expected 1, 2, 4 or 8")
 }
 
+/// How long a saved file rests before it is read. Bevy's 300 ms is felt when tuning by eye.
+const WATCHER_WAIT: Duration = Duration::from_millis(50);
+
 impl StageOptions {
     /// Runs `scene` in `app`, with `root` as the asset root.
     pub fn run<M>(
@@ -123,7 +129,10 @@ impl StageOptions {
                 close_when_requested: false,
                 ..default()
             };
-            app.add_plugins(DefaultPlugins.set(assets).set(windows));
+            let watcher = AssetSource::get_default_watcher(assets.file_path.clone(), WATCHER_WAIT);
+            let source = AssetSourceBuilder::platform_default(&assets.file_path, None);
+            app.register_asset_source(AssetSourceId::Default, source.with_watcher(watcher))
+                .add_plugins(DefaultPlugins.set(assets).set(windows));
         }
         app.add_plugins((TexelPlugins, scene))
             .add_systems(Update, (orbit, fit_debug_view).chain());
