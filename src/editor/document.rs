@@ -195,6 +195,11 @@ impl Documents {
             .filter(|document| document.is_unsaved())
     }
 
+    pub(super) fn save_all(&mut self) {
+        let disk = self.disk.clone();
+        self.unsaved().for_each(|document| document.save(&disk));
+    }
+
     pub(super) fn end_gestures(&mut self) {
         self.open
             .values_mut()

@@ -34,6 +34,15 @@ fn labelled<T>(ui: &mut Ui, label: &str, control: impl FnOnce(&mut Ui) -> T) -> 
     ui.push_id(label, |ui| ui.horizontal(row).inner).inner
 }
 
+fn built_in_tiers_as_ron() -> String {
+    let lines: String = QualityTiers::built_in()
+        .tiers
+        .iter()
+        .filter_map(|tier| Some(format!("        {},\n", ron_text::of(tier)?)))
+        .collect();
+    format!("(\n    default: \"high\",\n    tiers: [\n{lines}    ],\n)\n")
+}
+
 impl RenderingTab {
     pub(super) fn show(&mut self, ui: &mut Ui, desk: &mut Desk) {
         self.plot(
@@ -84,14 +93,13 @@ impl RenderingTab {
 
     fn tier(&mut self, ui: &mut Ui, desk: &mut Desk, camera: Option<Entity>) {
         let built_in = QualityTiers::built_in();
-        let lines: String = built_in
-            .tiers
-            .iter()
-            .filter_map(|tier| Some(format!("        {},\n", ron_text::of(tier)?)))
-            .collect();
-        let text = format!("(\n    default: \"high\",\n    tiers: [\n{lines}    ],\n)\n");
-        self.starter
-            .show(ui, desk, FileKind::Quality, &text, ActiveQualityTiers);
+        self.starter.show(
+            ui,
+            desk,
+            FileKind::Quality,
+            built_in_tiers_as_ron,
+            ActiveQualityTiers,
+        );
 
         let world = &*desk.world;
         let active = world

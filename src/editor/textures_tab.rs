@@ -40,7 +40,7 @@ impl Starter {
         ui: &mut Ui,
         desk: &mut Desk,
         kind: FileKind,
-        text: &str,
+        text: fn() -> String,
         activate: fn(Handle<A>) -> R,
     ) {
         let existing = desk.catalog.files(kind).next().cloned();
@@ -55,14 +55,10 @@ impl Starter {
                 ))
                 .clicked()
         {
-            let created = existing.map_or_else(
-                || {
-                    desk.catalog
-                        .create(&desk.documents.disk, &name, text)
-                        .map(drop)
-                },
-                |_| Ok(()),
-            );
+            let created = match existing {
+                Some(_) => Ok(()),
+                None => desk.catalog.create(&desk.documents.disk, &name, &text()),
+            };
             self.outcome = Some(created.map(|()| {
                 let handle = desk.world.load_asset(name.clone());
                 desk.world.insert_resource(activate(handle));
@@ -112,8 +108,13 @@ fn rule_change(path: &str, preset: String, info: &TextureInfo) -> Change {
 
 impl TexturesTab {
     pub(super) fn show(&mut self, ui: &mut Ui, desk: &mut Desk) {
-        self.starter
-            .show(ui, desk, FileKind::Rules, NEW_RULES, ActiveTextureRules);
+        self.starter.show(
+            ui,
+            desk,
+            FileKind::Rules,
+            || NEW_RULES.into(),
+            ActiveTextureRules,
+        );
         let disk = desk.documents.disk.clone();
         let path = desk
             .world
@@ -175,17 +176,13 @@ impl TexturesTab {
                                     });
                                 let size = egui::Vec2::splat(ROW_HEIGHT - 12.0);
                                 if drawable {
-                                    if egui_textures.image_id(*id).is_none() {
-                                        self.thumbnails.push(*id);
-                                    }
                                     seen.push(*id);
-                                    let known = egui_textures.image_id(*id);
-                                    ui.image((
-                                        known.unwrap_or_else(|| {
+                                    let texture =
+                                        egui_textures.image_id(*id).unwrap_or_else(|| {
+                                            self.thumbnails.push(*id);
                                             egui_textures.add_image(EguiTextureHandle::Weak(*id))
-                                        }),
-                                        size,
-                                    ));
+                                        });
+                                    ui.image((texture, size));
                                 } else {
                                     ui.allocate_space(size);
                                 }

@@ -74,22 +74,15 @@ impl Catalog {
     }
 
     /// Writes a file that does not exist yet.
-    pub(super) fn create(
-        &mut self,
-        disk: &Disk,
-        name: &str,
-        text: &str,
-    ) -> Result<AssetPath<'static>, String> {
-        let path = AssetPath::try_parse(name)
-            .map_err(|error| error.to_string())?
-            .into_owned();
+    pub(super) fn create(&mut self, disk: &Disk, name: &str, text: &str) -> Result<(), String> {
+        let path = AssetPath::try_parse(name).map_err(|error| error.to_string())?;
         if path.label().is_some() {
             return Err("a name cannot hold #".into());
         }
         disk.write(&path, text.as_bytes(), false)
             .map_err(|error| format!("{name} was not created: {error}"))?;
         self.paths.insert(name.to_owned());
-        Ok(path)
+        Ok(())
     }
 }
 
@@ -181,10 +174,7 @@ impl State {
                 .add_enabled(unsaved > 0, egui::Button::new("Save all"))
                 .clicked()
             {
-                let disk = documents.disk.clone();
-                documents
-                    .unsaved()
-                    .for_each(|document| document.save(&disk));
+                documents.save_all();
             }
             let names: Vec<_> = documents
                 .unsaved()
@@ -329,9 +319,7 @@ fn ask_to_close(ui: &mut Ui, world: &mut World, documents: &mut Documents) -> bo
     });
     let [save, discard, cancel] = buttons.inner;
     if save {
-        documents
-            .unsaved()
-            .for_each(|document| document.save(&disk));
+        documents.save_all();
     }
     if discard || documents.unsaved().next().is_none() {
         world.write_message(AppExit::Success);

@@ -263,10 +263,11 @@ pub(super) fn start_builds(
         let mut builds = entry.iter_mut().flat_map(|entry| &mut entry.builds);
         let waiting = builds.find(|build| build.recipe == recipe && build.queued);
         // If the game has taken the image out, it is queued again when it comes back.
-        let image = images.get(id).filter(|_| waiting.is_some());
-        waiting
-            .into_iter()
-            .for_each(|build| build.queued = image.is_some());
+        let image = waiting.and_then(|build| {
+            let image = images.get(id);
+            build.queued = image.is_some();
+            image
+        });
         if let Some(image) = image {
             let bytes = image
                 .data

@@ -130,7 +130,7 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
     // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
     let albedo = 1.0 - 0.5476 * sqrt(width);
     specular = mix(specular, diffuse / albedo, metallic);
-    ambient *= mix(1.0, albedo / 0.48, metallic);
+    ambient *= mix(1.0, albedo / lighting::AMBIENT_SHARE, metallic);
     diffuse *= 1.0 - metallic;
 #endif
 
@@ -154,7 +154,7 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
 #ifdef SHEEN
     let gloss = 1.0 - sqrt(width);
     let grazing = exp2(-9.28 * saturate(dot(surface.normal, surface.to_viewer)));
-    ambient += material.sheen / 0.48 * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
+    ambient += material.sheen / lighting::AMBIENT_SHARE * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
 #endif
     ambient *= surroundings;
 #ifdef OCCLUSION_MAP

@@ -122,9 +122,12 @@ fn direct_light(surface: Surface) -> Lit {
     return lit;
 }
 
-// The ambient light that a white surface gives back. The factor is a rough `StandardMaterial`'s.
+// The share of ambient light that a rough white `StandardMaterial` gives back.
+const AMBIENT_SHARE: f32 = 0.48;
+
+// The ambient light that a white surface gives back.
 fn ambient_light(pixel: vec2<f32>) -> vec3<f32> {
-    var light = lights.ambient_color.rgb * 0.48;
+    var light = lights.ambient_color.rgb * AMBIENT_SHARE;
 #ifdef LIGHTMAP
     light *= f32(lights.ambient_light_affects_lightmapped_meshes);
 #endif
