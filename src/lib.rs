@@ -52,6 +52,8 @@ pub use debug_view::{
     DebugMode, DebugView, DebugViewPlugin, DepthExport, DepthFormat, ShadowMapChoice, ShadowSplit,
     pack_f32, unpack_f32,
 };
+#[cfg(fuzzing)]
+pub use editor::fuzz;
 #[cfg(feature = "editor")]
 pub use editor::{TexelEditor, TexelEditorPlugin};
 pub use material::{
@@ -149,5 +151,12 @@ impl Plugin for CorePlugin {
 fn add_once<P: Plugin + Default>(app: &mut App) {
     if !app.is_plugin_added::<P>() {
         app.add_plugins(P::default());
+    }
+}
+
+/// A server may leave out the plugins that add even images and meshes.
+fn ensure_asset<A: Asset>(app: &mut App) {
+    if !app.world().contains_resource::<Assets<A>>() {
+        app.init_asset::<A>();
     }
 }

@@ -25,6 +25,7 @@ pub(crate) fn plugin(app: &mut App) {
             (notice_switches, await_pipelines)
                 .chain()
                 .after(RenderSystems::Prepare)
+                .after(bevy::pbr::generate::filtering_system)
                 .before(RenderSystems::Render),
         );
     }

@@ -1,138 +1,17 @@
 //! Whole frames in this crate's materials, beside `StandardMaterial`.
 
-use std::collections::HashMap;
-
 use bevy::{
     core_pipeline::tonemapping::{DebandDither, Tonemapping},
-    math::Affine2,
+    diagnostic::DiagnosticsStore,
     prelude::*,
+    render::diagnostic::RenderDiagnosticsPlugin,
 };
 use bevy_texel::{cli::Headless, prelude::*};
 
-use crate::{Bench, target_folder, terrain::Terrain, timed};
-
-const SIZE: UVec2 = UVec2::new(1280, 720);
-
-/// Both sides have the plugins, so both get the same mips and samplers. Each scene is built in
-/// Blinn-Phong, and the baseline's is then turned into `StandardMaterial`.
-fn pair(bench: &mut Bench, name: &str, target: f64, scene: impl Fn(&mut App)) {
-    if !bench.wants(name) {
-        return;
-    }
-    let [mut ours, mut baseline] = ["ours", "baseline"].map(|side| {
-        let mut app = bench.app(SIZE, |app| scene(app.add_plugins(TexelPlugins)));
-        app.settle().unwrap();
-        if side == "baseline" {
-            to_standard(app.world_mut());
-            app.settle().unwrap();
-        }
-        app.picture()
-            .save(&target_folder().join(format!("{}.{side}.png", name.replace('/', "-"))))
-            .unwrap();
-        app
-    });
-    let frame = |app: &mut Headless| timed(|| app.frame().unwrap());
-    bench.compare(
-        name,
-        Some(target),
-        || frame(&mut ours),
-        || frame(&mut baseline),
-    );
-}
-
-fn replace<M: Material>(world: &mut World, standard: impl Fn(&mut World, &M) -> StandardMaterial) {
-    let mut query = world.query::<(Entity, &Mesh3d, &MeshMaterial3d<M>)>();
-    let meshes: Vec<_> = query
-        .iter(world)
-        .map(|(entity, mesh, material)| (entity, mesh.id(), material.id()))
-        .collect();
-    let mut made = HashMap::new();
-    for (entity, mesh, id) in meshes {
-        let (handle, needs_tangents): &(Handle<StandardMaterial>, _) =
-            made.entry(id).or_insert_with(|| {
-                let ours = world.resource::<Assets<M>>().get(id).unwrap().clone();
-                let material = standard(world, &ours);
-                let needs_tangents = material.normal_map_texture.is_some();
-                (world.add_asset(material), needs_tangents)
-            });
-        let mut meshes = world.resource_mut::<Assets<Mesh>>();
-        if *needs_tangents
-            && !meshes
-                .get(mesh)
-                .unwrap()
-                .contains_attribute(Mesh::ATTRIBUTE_TANGENT)
-        {
-            let mut mesh = meshes.get_mut(mesh).unwrap();
-            if mesh.indices().is_none() {
-                let all = (0..mesh.count_vertices() as u32).collect();
-                mesh.insert_indices(bevy::mesh::Indices::U32(all));
-            }
-            mesh.generate_tangents().unwrap();
-        }
-        world
-            .entity_mut(entity)
-            .remove::<MeshMaterial3d<M>>()
-            .insert(MeshMaterial3d(handle.clone()));
-    }
-}
-
-/// The image as a slot reads it: with the slot's preset, and repeating.
-fn variant(world: &mut World, image: &Handle<Image>, preset: &Option<PresetRef>) -> Handle<Image> {
-    let system =
-        |In((image, preset)): In<(Handle<Image>, Option<PresetRef>)>, mut samplers: Samplers| {
-            let preset = preset.unwrap_or_else(|| {
-                match samplers.info(&image).and_then(|info| info.preset) {
-                    Some(PresetRef::Inline(rule)) if rule.address_u.is_some() => {
-                        PresetRef::default()
-                    }
-                    _ => SamplerPreset::REPEAT.into(),
-                }
-            });
-            samplers.variant(&image, preset)
-        };
-    world
-        .run_system_cached_with(system, (image.clone(), preset.clone()))
-        .unwrap()
-}
-
-fn to_standard(world: &mut World) {
-    replace(world, |world, ours: &BlinnPhongMaterial| {
-        let from_heights = || world.load_asset("textures/rock_normal.png");
-        let normals = ours
-            .normal_map
-            .as_ref()
-            .map(|map| map.image.clone())
-            .or(ours.bump_map.as_ref().map(|_| from_heights()));
-        StandardMaterial {
-            base_color: ours.diffuse,
-            emissive: ours.emissive.into(),
-            base_color_texture: ours
-                .diffuse_map
-                .as_ref()
-                .map(|map| variant(world, &map.image, &map.sampler)),
-            normal_map_texture: normals.map(|image| variant(world, &image, &None)),
-            uv_transform: Affine2::from_scale(ours.uv.scale),
-            alpha_mode: ours.alpha_mode,
-            unlit: ours.unlit,
-            fog_enabled: ours.fog,
-            ..default()
-        }
-    });
-    replace(world, |world, water: &WaterMaterial| StandardMaterial {
-        base_color: water.deep.unwrap_or_default().with_alpha(0.8),
-        base_color_texture: water
-            .diffuse_map
-            .as_ref()
-            .map(|map| variant(world, &map.image, &None)),
-        normal_map_texture: Some(variant(world, &water.ripples[0].image, &None)),
-        uv_transform: Affine2::from_scale(water.uv.scale),
-        alpha_mode: AlphaMode::Blend,
-        ..default()
-    });
-}
+use crate::{Bench, HD, UHD, standard::to_standard, terrain::Terrain};
 
 /// A camera without MSAA or tonemapping, under a sun.
-fn studio(world: &mut World, shadows: bool) {
+pub fn studio(world: &mut World, shadows: bool) {
     world.spawn((
         Camera3d::default(),
         Msaa::Off,
@@ -151,7 +30,7 @@ fn studio(world: &mut World, shadows: bool) {
     ));
 }
 
-fn wall(app: &mut App, shading: Shading, shadows: bool, point_lights: u8) {
+pub fn wall(app: &mut App, shading: Shading, shadows: bool, point_lights: u8) {
     app.add_systems(Startup, move |world: &mut World| {
         studio(world, shadows);
         let normal_map = (shading == Shading::Phong)
@@ -220,23 +99,72 @@ fn many(world: &mut World) {
     }
 }
 
-pub fn run(bench: &mut Bench) {
-    pair(bench, "frame/sun", 3.0, |app| {
-        wall(app, Shading::Phong, false, 0)
-    });
-    pair(bench, "frame/sun_shadow", 2.0, |app| {
-        wall(app, Shading::Phong, true, 0)
-    });
-    pair(bench, "frame/lights8", 2.5, |app| {
-        wall(app, Shading::Phong, false, 8)
-    });
-    pair(bench, "frame/lights8_gouraud", 4.0, |app| {
+const SCENES: [(&str, f64, fn(&mut App)); 6] = [
+    ("sun", 3.0, |app| wall(app, Shading::Phong, false, 0)),
+    ("sun_shadow", 2.0, |app| wall(app, Shading::Phong, true, 0)),
+    ("lights8", 2.5, |app| wall(app, Shading::Phong, false, 8)),
+    ("lights8_gouraud", 4.0, |app| {
         wall(app, Shading::Gouraud, false, 8)
-    });
-    pair(bench, "frame/terrain", 2.0, |app| {
-        app.add_plugins(Terrain::default());
-    });
-    pair(bench, "frame/many", 1.2, |app| {
-        app.add_systems(Startup, many);
-    });
+    }),
+    ("terrain", 2.0, |app| {
+        _ = app.add_plugins(Terrain::default())
+    }),
+    ("many", 1.2, |app| _ = app.add_systems(Startup, many)),
+];
+
+/// Both sides have the plugins, so both get the same mips and samplers. Each scene is built in
+/// Blinn-Phong, and the baseline's is then turned into `StandardMaterial`.
+fn sides(size: UVec2, scene: impl Fn(&mut App)) -> [Headless; 2] {
+    let mut sides = [(); 2].map(|()| crate::app(size, |app| scene(app.add_plugins(TexelPlugins))));
+    sides[1].settle().unwrap();
+    to_standard(sides[1].world_mut());
+    sides
+}
+
+/// The milliseconds that the GPU spent in each pass of a recent frame.
+fn pass_times(app: &Headless) -> impl Iterator<Item = (&str, f64)> {
+    let diagnostics = app.world().resource::<DiagnosticsStore>().iter();
+    diagnostics.filter_map(|diagnostic| {
+        let path = diagnostic.path().as_str().strip_prefix("render/")?;
+        let pass = path
+            .strip_suffix("/elapsed_gpu")
+            .filter(|pass| !pass.contains('/'))?;
+        Some((pass, diagnostic.value()?))
+    })
+}
+
+fn timestamps(bench: &mut Bench, name: &str, scene: fn(&mut App)) {
+    let [mut ours, mut baseline] =
+        sides(UHD, |app| scene(app.add_plugins(RenderDiagnosticsPlugin)));
+    [&mut ours, &mut baseline]
+        .into_iter()
+        .for_each(|app| app.settle().unwrap());
+    let all_passes = |app: &mut Headless| {
+        app.frame().unwrap();
+        std::time::Duration::from_secs_f64(pass_times(app).map(|pass| pass.1 / 1000.0).sum())
+    };
+    bench.compare(
+        name,
+        None,
+        || all_passes(&mut ours),
+        || all_passes(&mut baseline),
+    );
+    let theirs: std::collections::HashMap<_, _> = pass_times(&baseline).collect();
+    for (pass, ours) in pass_times(&ours).filter(|pass| pass.1 >= 0.01) {
+        Bench::detail(pass, [ours, theirs.get(pass).copied().unwrap_or_default()]);
+    }
+}
+
+pub fn run(bench: &mut Bench) {
+    for (scene_name, target, scene) in SCENES {
+        let name = format!("frame/{scene_name}");
+        if bench.wants(&name) {
+            let sides = sides(HD, scene);
+            bench.compare_frames(&name, Some(target), sides);
+        }
+        let name = format!("gpu/{scene_name}");
+        if bench.wants(&name) {
+            timestamps(bench, &name, scene);
+        }
+    }
 }

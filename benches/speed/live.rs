@@ -1,123 +1,138 @@
-//! The worst frame of an MSAA switch, and the editor's cost in a frame.
+//! From a saved file to the pixel, and the worst frame of a switch.
+
+use std::{path::Path, time::Duration};
 
 use bevy::{prelude::*, render::RenderPlugin};
-use bevy_egui::{EguiContext, PrimaryEguiContext, egui, input::EguiInputEvent};
 use bevy_texel::{cli::Headless, prelude::*};
 
-use crate::{Bench, timed};
+use crate::{Bench, SMALL, frames::studio, loading::mixed_scene, plugins_in, timed};
 
-/// The baseline sets `Msaa` without the plugins, and skips the mesh until its pipeline is ready.
-fn switch(bench: &mut Bench) {
-    let worst_frame = |with_texel: bool| {
-        let mut app = App::new();
-        app.add_plugins(
-            Headless::plugins()
-                .set(RenderPlugin::default())
-                .disable::<bevy::log::LogPlugin>(),
-        );
-        if with_texel {
-            app.add_plugins(TexelPlugins);
-        }
-        let mut app = Headless::new(app, UVec2::splat(64)).unwrap();
-        let world = app.world_mut();
-        let camera = world
-            .spawn((
-                Camera3d::default(),
-                Msaa::Off,
-                Transform::from_xyz(0.0, 0.0, 3.0),
-            ))
-            .id();
-        let cube = (
-            Mesh3d(world.add_asset(Cuboid::default())),
-            MeshMaterial3d::<StandardMaterial>(world.add_asset(Color::WHITE)),
-        );
-        world.spawn(cube);
-        app.settle().unwrap();
-        app.world_mut().entity_mut(camera).insert(Msaa::Sample4);
-        let worst = (0..10)
-            .map(|_| timed(|| app.frame().unwrap()))
-            .max()
-            .unwrap();
-        app.settle().unwrap();
-        worst
-    };
-    bench.compare(
-        "live/msaa_switch",
-        None,
-        || worst_frame(true),
-        || worst_frame(false),
-    );
+/// How long Bevy's watcher lets a saved file rest.
+const WATCHER_DELAY: Duration = Duration::from_millis(300);
+
+fn save_picture(folder: &Path, flipped: bool) {
+    let texel = |x, _| image::Luma([255 * u8::from((x == 0) == flipped)]);
+    let picture = image::DynamicImage::from(image::GrayImage::from_fn(2, 1, texel));
+    picture.to_rgb8().save(folder.join("a.png")).unwrap();
 }
 
-/// The Textures tab over 5,000 images, beside the same tab over 10.
-fn editor(bench: &mut Bench) {
-    let [mut many, mut few] = [5000, 10].map(|count| {
-        let folder = tempfile::tempdir().unwrap();
-        let mut app = bench.app_in(folder.path(), UVec2::new(420, 720), |app| {
-            app.add_plugins((TexelPlugins, TexelEditorPlugin))
-                .insert_resource(TexelEditor {
-                    visible: true,
-                    ..default()
-                });
-        });
-        let images = (0..count).map(|n| {
-            image::RgbImage::new(4, 4)
-                .save(folder.path().join(format!("{n}.png")))
-                .unwrap();
-            app.world().load_asset::<Image>(format!("{n}.png"))
-        });
-        let images: Vec<_> = images.collect();
-        let context = app
-            .world_mut()
-            .spawn((
-                Camera2d,
-                Msaa::Off,
-                EguiContext::default(),
-                PrimaryEguiContext,
-            ))
-            .id();
-        while !images
-            .iter()
-            .all(|image| app.world().resource::<Assets<Image>>().contains(image))
-        {
-            app.frame().unwrap();
+fn save_preset(folder: &Path, nearest: bool) {
+    let filter = if nearest { "Nearest" } else { "Linear" };
+    std::fs::write(folder.join("a.sampler.ron"), format!("(filter: {filter})")).unwrap();
+}
+
+/// Saves a preset that this many material files extend, or else the picture of as many
+/// `StandardMaterial`s in plain Bevy. The time is what passes beyond the watcher's delay.
+fn saver(materials: usize, ours: bool) -> impl FnMut() -> Duration {
+    let folder = tempfile::tempdir().unwrap();
+    save_picture(folder.path(), false);
+    save_preset(folder.path(), false);
+    let text =
+        r#"(unlit: true, diffuse_map: (image: "a.png", sampler: (extends: "a.sampler.ron")))"#;
+    let names = (0..materials).map(|n| format!("{n}.blinn_phong.ron"));
+    names
+        .clone()
+        .for_each(|name| std::fs::write(folder.path().join(name), text).unwrap());
+    let mut app = App::new();
+    app.add_plugins(plugins_in(folder.path(), true));
+    if ours {
+        app.add_plugins(TexelPlugins);
+    }
+    let mut app = Headless::new(app, SMALL).unwrap();
+    let world = app.world_mut();
+    studio(world, false);
+    // Side by side in one row, so that each material has its own pixels when they are few.
+    let quad = Mesh3d(world.add_asset(Rectangle::new(6.0 / materials as f32, 6.0)));
+    let mut standards = Vec::new();
+    for (n, name) in names.enumerate() {
+        let place = Transform::from_xyz((n as f32 + 0.3) * 6.0 / materials as f32 - 3.0, 0.0, 0.0);
+        if ours {
+            let material = world.load_asset::<BlinnPhongMaterial>(name);
+            world.spawn((quad.clone(), place, MeshMaterial3d(material)));
+        } else {
+            let material = StandardMaterial {
+                unlit: true,
+                ..world.load_asset::<Image>("a.png").into()
+            };
+            standards.push(world.add_asset::<StandardMaterial>(material));
+            world.spawn((quad.clone(), place, MeshMaterial3d(standards[n].clone())));
         }
+    }
+    let mut other = false;
+    move || {
         app.settle().unwrap();
-        let textures_tab = egui::pos2(100.0, 56.0);
-        let button = |pressed| egui::Event::PointerButton {
-            pos: textures_tab,
-            pressed,
-            button: egui::PointerButton::Primary,
-            modifiers: default(),
-        };
-        for event in [
-            egui::Event::PointerMoved(textures_tab),
-            button(true),
-            button(false),
-        ] {
-            app.world_mut()
-                .write_message(EguiInputEvent { context, event });
-            app.frame().unwrap();
+        let before = app.picture();
+        other = !other;
+        let waited = timed(|| {
+            [save_picture, save_preset][usize::from(ours)](folder.path(), other);
+            while app.picture() == before {
+                app.frame().unwrap();
+            }
+            while app.is_loading() {
+                app.frame().unwrap();
+            }
+        });
+        waited.saturating_sub(WATCHER_DELAY)
+    }
+}
+
+/// The worst of the frames in which a scene gets its first 4x MSAA. With `tier`, anisotropy, the
+/// shadow filter and the shadow map change too. Plain Bevy skips each mesh until its pipeline is
+/// ready, and the count is of the frames with one missing.
+fn switch(materials: usize, tier: bool, ours: bool) -> (Duration, usize) {
+    let mut app = App::new();
+    app.add_plugins(plugins_in(crate::ASSETS.as_ref(), false).set(RenderPlugin::default()));
+    if ours {
+        app.add_plugins(TexelPlugins);
+    }
+    let mut app = Headless::new(app, SMALL).unwrap();
+    mixed_scene(app.world_mut(), materials, ours);
+    app.settle().unwrap();
+    let world = app.world_mut();
+    let camera = world
+        .query_filtered::<Entity, With<Camera>>()
+        .single(world)
+        .unwrap();
+    match (ours, tier) {
+        (true, true) => world.insert_resource(Quality {
+            tier: "medium".into(),
+            overrides: bevy_texel::QualityOverrides {
+                msaa: Some(4),
+                ..default()
+            },
+        }),
+        (true, false) => world.insert_resource(MsaaRequest(Msaa::Sample4)),
+        (false, _) => _ = world.entity_mut(camera).insert(Msaa::Sample4),
+    }
+    if tier && !ours {
+        world.insert_resource(bevy::light::DirectionalLightShadowMap { size: 1024 });
+    }
+    let (mut worst, mut incomplete) = (Duration::ZERO, 0);
+    for frame in 0.. {
+        worst = worst.max(timed(|| app.frame().unwrap()));
+        incomplete += usize::from(app.is_compiling());
+        if frame > 5 && !app.is_compiling() {
+            break;
         }
-        app.settle().unwrap();
-        app.picture()
-            .save(&crate::target_folder().join(format!("editor-{count}.png")))
-            .unwrap();
-        (app, images)
-    });
-    bench.compare(
-        "live/editor_5000",
-        None,
-        || timed(|| many.0.frame().unwrap()),
-        || timed(|| few.0.frame().unwrap()),
-    );
+    }
+    (worst, incomplete)
 }
 
 pub fn run(bench: &mut Bench) {
-    if bench.wants("live/editor_5000") {
-        editor(bench);
+    for materials in [1, 1000] {
+        let name = format!("live/save_{materials}");
+        if bench.wants(&name) {
+            bench.compare(&name, None, saver(materials, true), saver(materials, false));
+        }
     }
-    if bench.wants("live/msaa_switch") {
-        switch(bench);
+    for (kind, materials) in [("msaa", 1), ("msaa", 100), ("tier", 1), ("tier", 100)] {
+        let name = format!("live/{kind}_switch_{materials}");
+        if bench.wants(&name) {
+            let side = |ours| {
+                let (worst, incomplete) = switch(materials, kind == "tier", ours);
+                (worst, [incomplete as f64])
+            };
+            bench.compare_with(&name, None, ["frames with meshes missing"], side);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Sampler swaps beside editing each `Image`, and idle frames beside an app without the plugins.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use bevy::{
     ecs::system::RunSystemOnce, image::ImageSampler, prelude::*,
@@ -13,8 +13,8 @@ use crate::{Bench, mips::picture, timed};
 type Textured = Vec<(Handle<Image>, Handle<StandardMaterial>)>;
 
 /// A small frame, so that the time is the textures' and not the rasteriser's.
-fn small_app(bench: &mut Bench, with_texel: bool) -> Headless {
-    let mut app = bench.app(UVec2::splat(32), |app| {
+fn small_app(folder: &Path, with_texel: bool) -> Headless {
+    let mut app = crate::app_in(folder, UVec2::splat(32), |app| {
         if with_texel {
             app.add_plugins(TexelPlugins);
         }
@@ -63,7 +63,7 @@ fn added_time(app: &mut Headless, change: impl FnOnce(&mut World)) -> Duration {
 }
 
 fn swap(bench: &mut Bench, name: &str, side: u32, target: Option<f64>) {
-    let (mut ours, mut plain) = (small_app(bench, true), small_app(bench, false));
+    let [mut ours, mut plain] = [true, false].map(|ours| small_app(crate::ASSETS.as_ref(), ours));
     let (our_quads, plain_quads) = (
         sixteen_quads(&mut ours, side),
         sixteen_quads(&mut plain, side),
@@ -101,10 +101,30 @@ fn swap(bench: &mut Bench, name: &str, side: u32, target: Option<f64>) {
     bench.compare(name, target, assign, edit);
 }
 
-fn idle(bench: &mut Bench) {
-    let mut apps = [small_app(bench, true), small_app(bench, false)];
+/// Writes this many small pictures into 200 folders, and loads them.
+pub fn tiny_files(app: &mut Headless, folder: &Path, count: usize) -> Vec<Handle<Image>> {
+    let load = |n| {
+        let file = format!("{}/{n}.png", n % 200);
+        let path = folder.join(&file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        image::RgbImage::new(4, 4).save(path).unwrap();
+        app.world().load_asset(file)
+    };
+    let images: Vec<_> = (0..count).map(load).collect();
+    while !images
+        .iter()
+        .all(|image| app.world().resource::<Assets<Image>>().contains(image))
+    {
+        app.frame().unwrap();
+    }
+    images
+}
+
+fn idle(bench: &mut Bench, name: &str, count: usize, target: Option<f64>) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut apps = [true, false].map(|ours| small_app(folder.path(), ours));
     let rule = |n| TextureRule {
-        path: format!("textures/{n}/**"),
+        path: format!("{n}/**"),
         sampler: Some(SamplerPreset::NEAREST.into()),
         ..default()
     };
@@ -112,20 +132,10 @@ fn idle(bench: &mut Bench) {
         rules: (0..200).map(rule).collect(),
     });
     apps[0].insert_resource(ActiveTextureRules(rules));
-    let image = picture(4, TextureFormat::Rgba8UnormSrgb, false);
-    let _held = apps.each_mut().map(|app| {
-        let images: Vec<Handle<Image>> = (0..10_000)
-            .map(|_| app.world_mut().add_asset(image.clone()))
-            .collect();
-        (images, sixteen_quads(app, 4))
-    });
-    let [ours, plain] = &mut apps;
-    bench.compare(
-        "idle/10000",
-        Some(0.98),
-        || timed(|| ours.frame().unwrap()),
-        || timed(|| plain.frame().unwrap()),
-    );
+    let _held = apps
+        .each_mut()
+        .map(|app| (tiny_files(app, folder.path(), count), sixteen_quads(app, 4)));
+    bench.compare_frames(name, target, apps);
 }
 
 pub fn run(bench: &mut Bench) {
@@ -137,7 +147,10 @@ pub fn run(bench: &mut Bench) {
             swap(bench, name, side, target);
         }
     }
-    if bench.wants("idle/10000") {
-        idle(bench);
+    for (count, target) in [(10, None), (10_000, Some(0.98))] {
+        let name = format!("idle/{count}");
+        if bench.wants(&name) {
+            idle(bench, &name, count, target);
+        }
     }
 }

@@ -10,11 +10,11 @@ use bevy::{
     asset::{RecursiveDependencyLoadState, UntypedAssetId},
     camera::RenderTarget,
     image::ToExtents,
+    material::descriptor::PipelineDescriptor,
     prelude::*,
     render::{
         RenderApp, RenderPlugin,
         error_handler::{RenderErrorHandler, RenderErrorPolicy},
-        pipelined_rendering::PipelinedRenderingPlugin,
         render_asset::RenderAssets,
         render_resource::*,
         renderer::{RenderDevice, RenderQueue},
@@ -86,7 +86,7 @@ pub struct Headless {
 impl Headless {
     /// Bevy's default plugins without a window or a render thread.
     pub fn plugins() -> PluginGroupBuilder {
-        DefaultPlugins
+        let plugins = DefaultPlugins
             .set(WindowPlugin {
                 primary_window: None,
                 exit_condition: ExitCondition::DontExit,
@@ -96,8 +96,11 @@ impl Headless {
                 synchronous_pipeline_compilation: true,
                 ..default()
             })
-            .disable::<WinitPlugin>()
-            .disable::<PipelinedRenderingPlugin>()
+            .disable::<WinitPlugin>();
+        #[cfg(not(target_family = "wasm"))]
+        let plugins =
+            plugins.disable::<bevy::render::pipelined_rendering::PipelinedRenderingPlugin>();
+        plugins
     }
 
     /// Finishes `app`, with its virtual clock stopped at 0.
@@ -180,13 +183,7 @@ impl Headless {
         let mut quiet = 0;
         while quiet < QUIET_FRAMES {
             self.frame()?;
-            let compiling = self
-                .render_world()
-                .resource::<PipelineCache>()
-                .waiting_pipelines()
-                .next()
-                .is_some();
-            quiet = if compiling || is_loading(self.world_mut()) {
+            quiet = if self.is_compiling() || self.is_loading() {
                 0
             } else {
                 quiet + 1
@@ -196,6 +193,27 @@ impl Headless {
             }
         }
         Ok(())
+    }
+
+    /// Whether a pipeline is not ready, so that the last frame may have skipped a mesh.
+    pub fn is_compiling(&self) -> bool {
+        let cache = self.render_world().resource::<PipelineCache>();
+        let limits = self.world().resource::<RenderDevice>().limits();
+        // Without compute, Bevy queues a pipeline whose shader it never loads.
+        let can_finish = |pipeline: &CachedPipeline| {
+            matches!(
+                pipeline.descriptor,
+                PipelineDescriptor::RenderPipelineDescriptor(_)
+            ) || limits.max_compute_workgroups_per_dimension > 0
+        };
+        cache
+            .waiting_pipelines()
+            .any(|id| cache.pipelines().nth(id).is_none_or(can_finish))
+    }
+
+    /// Whether a file, an image or a mip chain that the scene needs is on its way.
+    pub fn is_loading(&mut self) -> bool {
+        is_loading(self.world_mut())
     }
 
     /// The last frame.

@@ -32,11 +32,18 @@ struct Settings {
 @group(2) @binding(1) var source: texture_2d<f32>;
 #endif
 @group(2) @binding(2) var comparison: sampler_comparison;
+@group(2) @binding(3) var nearest: sampler;
 
 #ifndef SHADOW_COMPARE
 fn stored(uv: vec2<f32>) -> f32 {
     let texel = clamp(uv * settings.source_area.zw, vec2(0.0), settings.source_area.zw - 1.0);
-    return textureLoad(source, vec2<i32>(settings.source_area.xy + texel), 0).r;
+    let at = floor(settings.source_area.xy + texel);
+#ifdef MULTISAMPLED_SOURCE
+    return textureLoad(source, vec2<i32>(at), 0).r;
+#else
+    // On WebGL2, depth reads as 0 unless a nearest sampler goes with it.
+    return textureSampleLevel(source, nearest, (at + 0.5) / vec2<f32>(textureDimensions(source)), 0.0).r;
+#endif
 }
 
 fn world_at(uv: vec2<f32>) -> vec3<f32> {
@@ -82,7 +89,8 @@ fn in_range(distance: f32) -> f32 {
 fn grey(uv: vec2<f32>, pixel: vec2<f32>) -> f32 {
 #ifdef SHADOW_COMPARE
     let reference = 1.0 - settings.reference;
-#ifndef WEBGL2
+// On WebGL2 a texture goes with one sampler.
+#ifndef NO_ARRAY_TEXTURES_SUPPORT
     if pixel.x >= frame.divider {
         return textureSampleCompareLevel(source, split_shadow_sampler, uv, reference);
     }

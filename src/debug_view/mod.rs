@@ -13,7 +13,7 @@ use bevy::{
 pub use export::{DepthExport, DepthFormat, ShadowMapChoice, pack_f32, unpack_f32};
 
 use crate::{
-    TexelSystems, add_once,
+    MsaaPlugin, TexelSystems, add_once,
     material::{MaterialLimits, ShadingPlugin},
     problems::{Owner, Problem, Problems, asset_name},
     sampler::PresetRef,
@@ -28,6 +28,7 @@ pub struct DebugViewPlugin;
 impl Plugin for DebugViewPlugin {
     fn build(&self, app: &mut App) {
         add_once::<ShadingPlugin>(app);
+        add_once::<MsaaPlugin>(app);
         app.init_resource::<Requests>()
             .register_type::<DebugView>()
             .register_type::<DepthExport>()
@@ -143,9 +144,18 @@ impl DebugView {
     ];
 }
 
+/// Whether a camera's depth texture must be one that a shader can read.
+pub(crate) fn reads_depth(view: Option<&DebugView>, export: Option<&DepthExport>) -> bool {
+    use DebugMode::*;
+    view.is_some_and(|view| {
+        view.split.is_some() || matches!(view.mode, Depth | RawDepth | ShadowMask)
+    }) || export.is_some_and(|export| export.camera.is_some())
+}
+
 /// One camera's wishes, checked, with lights as their render-world entities.
 #[derive(Clone)]
 struct Request {
+    reads_depth: bool,
     view: Option<DebugView>,
     split: Option<Comparison>,
     exports: Vec<(Option<ShadowMapChoice>, AssetId<Image>, DepthFormat)>,
@@ -209,6 +219,7 @@ fn gather_requests(
         requests.0.push((
             render_entity.id(),
             Request {
+                reads_depth: reads_depth(view.as_ref(), export),
                 view,
                 split,
                 exports,

@@ -10,7 +10,8 @@ use bevy::{
         Extract, Render, RenderApp, RenderStartup, RenderSystems,
         render_asset::RenderAssets,
         render_resource::{binding_types::*, *},
-        renderer::{RenderContext, RenderDevice, RenderQueue, ViewQuery},
+        renderer::{RenderAdapterInfo, RenderContext, RenderDevice, RenderQueue, ViewQuery},
+        settings::Backends,
         texture::GpuImage,
         view::{ExtractedView, ViewDepthTexture, ViewTarget},
     },
@@ -87,9 +88,9 @@ fn prepare_views(
         let Ok((mut camera, view)) = cameras.get_mut(*entity) else {
             continue;
         };
-        camera.depth_texture_usages = (TextureUsages::from(camera.depth_texture_usages)
-            | TextureUsages::TEXTURE_BINDING)
-            .into();
+        if request.reads_depth {
+            camera.depth_texture_usages.0 |= TextureUsages::TEXTURE_BINDING.bits();
+        }
         let Some(debug) = &request.view else { continue };
         let area = area(view, debug);
         let split = debug
@@ -148,6 +149,7 @@ impl Key {
             uniform_buffer::<Settings>(false),
             source,
             sampler(SamplerBindingType::Comparison),
+            sampler(SamplerBindingType::NonFiltering),
         );
         BindGroupLayoutDescriptor::new(
             "texel_debug_view",
@@ -238,7 +240,7 @@ fn prepare_draws(
         Res<FullscreenShader>,
         Res<PipelineCache>,
     ),
-    (device, queue): (Res<RenderDevice>, Res<RenderQueue>),
+    (device, queue, adapter): (Res<RenderDevice>, Res<RenderQueue>, Res<RenderAdapterInfo>),
     mut pipelines: ResMut<Pipelines>,
     mut await_pipelines: ResMut<AwaitPipelines>,
     mut commands: Commands,
@@ -250,9 +252,16 @@ fn prepare_draws(
         let Some(&view_key) = view_keys.get(&view.retained_view_entity) else {
             continue;
         };
+        let nearest = device.create_sampler(&default());
         let mut draws = Vec::new();
         // With no map as its source, a draw reads the camera's depth.
         let mut add = |job, map: Option<&ShadowMap>, mut settings: Settings, target, output| {
+            // OpenGL has no view of one face of a cube.
+            if map.is_some_and(|map| map.kind == LightKind::Point)
+                && Backends::from(adapter.backend) == Backends::GL
+            {
+                return;
+            }
             let multisampled_source = map.is_none() && depth.texture.sample_count() > 1;
             let key = Key {
                 view: view_key,
@@ -281,6 +290,7 @@ fn prepare_draws(
                 &buffer,
                 map.map_or(depth.view(), |map| &map.view),
                 sampler,
+                &nearest,
             ));
             let bind_group = device.create_bind_group(
                 "texel_debug_view",

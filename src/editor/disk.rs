@@ -125,3 +125,35 @@ pub(super) fn encode(text: &str, like: &[u8]) -> io::Result<Vec<u8>> {
     };
     Ok([mark, &body].concat())
 }
+
+/// The test runs itself as a second process, which saves two texts in turn until it is killed.
+#[test]
+fn a_killed_save_leaves_the_old_file_or_the_new_one() {
+    const FOLDER: &str = "TEXEL_FOLDER_TO_SAVE_IN";
+    let texts = [vec![b'a'; 1 << 20], vec![b'b'; 1 << 19]];
+    if let Some(folder) = std::env::var_os(FOLDER) {
+        let disk = Disk(Some(folder.into()));
+        for text in texts.iter().cycle().take(10_000) {
+            disk.write(&"a.ron".into(), text, true).unwrap();
+        }
+        return;
+    }
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..20 {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("a.ron");
+        let mut saver = std::process::Command::new(std::env::current_exe().unwrap())
+            .arg("a_killed_save")
+            .env(FOLDER, folder.path())
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        while !file.exists() {
+            assert_eq!(saver.try_wait().unwrap(), None);
+        }
+        std::thread::sleep(std::time::Duration::from_micros(random.u64(..20_000)));
+        saver.kill().unwrap();
+        saver.wait().unwrap();
+        assert!(texts.contains(&fs::read(file).unwrap()));
+    }
+}

@@ -25,6 +25,7 @@ use crate::file::{
 pub(super) struct Document {
     pub path: AssetPath<'static>,
     pub kind: FileKind,
+    disk: Disk,
     pub text: String,
     /// The file as it was last read or written; `None` until it has been read.
     on_disk: Option<Vec<u8>>,
@@ -139,14 +140,18 @@ impl Document {
         }
     }
 
-    pub(super) fn save(&mut self, disk: &Disk) {
+    pub(super) fn is_writable(&self) -> bool {
+        self.disk.holds(&self.path)
+    }
+
+    pub(super) fn save(&mut self) {
         let mut write = || {
-            if let Some(bytes) = disk.read(&self.path)? {
+            if let Some(bytes) = self.disk.read(&self.path)? {
                 self.file_is_now(bytes);
             }
             if self.conflict.is_none() && self.is_unsaved() {
                 let bytes = disk::encode(&self.text, self.on_disk.as_deref().unwrap_or_default())?;
-                disk.write(&self.path, &bytes, true)?;
+                self.disk.write(&self.path, &bytes, true)?;
                 (self.on_disk, self.reading) = (Some(bytes), None);
             }
             Ok(())
@@ -175,6 +180,7 @@ impl Documents {
             .or_insert_with(|| Document {
                 path: path.clone(),
                 kind,
+                disk: self.disk.clone(),
                 text: String::new(),
                 on_disk: None,
                 conflict: None,
@@ -196,8 +202,7 @@ impl Documents {
     }
 
     pub(super) fn save_all(&mut self) {
-        let disk = self.disk.clone();
-        self.unsaved().for_each(|document| document.save(&disk));
+        self.unsaved().for_each(Document::save);
     }
 
     pub(super) fn end_gestures(&mut self) {

@@ -78,9 +78,8 @@ impl FilesTab {
             }
             return;
         };
-        let disk = desk.documents.disk.clone();
         let document = desk.documents.get(&path, kind, &server);
-        save_bar(ui, document, &disk);
+        save_bar(ui, document);
         let (info, live) = (document.format().0, document.live(desk.world));
         ui.push_id(&self.chosen, |ui| {
             scrolling(ui, |ui| {

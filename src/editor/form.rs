@@ -10,11 +10,11 @@ use bevy_egui::egui::{self, Ui};
 use ron2::ast::Expr;
 
 use super::{
+    catalog::Catalog,
     controls::{self, NOT_SET},
     document::Document,
     hints::hint,
     ron_text, splice,
-    window::Catalog,
 };
 use crate::{
     file::{

@@ -33,6 +33,7 @@ pub(super) fn hint(field: &str) -> &'static str {
         "metallic_roughness_map" => "A glTF map: green is roughness and blue is metal.",
         "emissive_map" => "Where the surface glows.",
         "occlusion_map" => "Darkens the shade in creases.",
+        "occlusion_strength" => "How much the occlusion map darkens; 0 is not at all.",
         "normal_map" => "Fine shape, from a bluish normal map.",
         "bump_map" => "Fine shape, from grey heights.",
         "reflection_map" => "The surroundings that the surface mirrors.",

@@ -1,10 +1,13 @@
 //! The artist's editor.
 
+mod catalog;
 mod controls;
 mod disk;
 mod document;
 mod files_tab;
 mod form;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hints;
 mod preview;
 mod rendering_tab;
@@ -88,13 +91,14 @@ impl Plugin for TexelEditorPlugin {
                     place_context.before(EguiPreUpdateSet::InitContexts),
                     (
                         toggle,
+                        close_or_ask,
                         (absorb_bevy_input_system, absorb_mouse_motion).run_if(visible),
                     )
                         .chain()
                         .after(EguiInputSet::WriteEguiEvents),
                 ),
             )
-            .add_systems(Update, (close_or_ask, preview::follow_state))
+            .add_systems(Update, preview::follow_state)
             .add_systems(EguiPrimaryContextPass, window::show.run_if(visible))
             .add_systems(Last, document::follow_documents.before(TexelSystems::Files));
         if let Some(render_app) = app.get_sub_app_mut(RenderApp) {

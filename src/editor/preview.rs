@@ -16,7 +16,12 @@ use super::{
     files_tab::preset_named,
     window::{Desk, State, Tab},
 };
-use crate::{CameraMsaaRequest, file::kinds::FileKind, prelude::*, texture::chart::chart_image};
+use crate::{
+    CameraMsaaRequest,
+    file::kinds::FileKind,
+    prelude::*,
+    texture::{chart::chart_image, presets::Presets},
+};
 
 const SIZE: UVec2 = UVec2::new(360, 150);
 /// Far above the layers that games use.
@@ -31,7 +36,8 @@ pub(super) struct Preview {
 }
 
 struct PreviewScene {
-    names: [String; 2],
+    /// Keeps their files loaded.
+    presets: [PresetRef; 2],
     root: Entity,
     picture: Handle<Image>,
     /// Each side's chart and plane.
@@ -73,6 +79,7 @@ pub(super) fn follow_state(
     editor: Res<TexelEditor>,
     mut state: ResMut<State>,
     server: Res<AssetServer>,
+    presets: Res<Presets>,
     mut materials: ResMut<Assets<BlinnPhongMaterial>>,
     mut images: ResMut<Assets<Image>>,
     mut textures: ResMut<EguiUserTextures>,
@@ -149,24 +156,34 @@ pub(super) fn follow_state(
             ]
         });
         PreviewScene {
-            names: default(),
+            presets: default(),
             root,
             picture,
             materials,
         }
     });
-    if scene.names != *names {
-        scene.names.clone_from(names);
-        for (name, handle) in names
-            .iter()
-            .zip(&scene.materials)
-            .flat_map(|(name, side)| side.iter().map(move |handle| (name, handle)))
-        {
-            if let Some(map) = materials
-                .get_mut(handle)
-                .and_then(|material| material.into_inner().diffuse_map.as_mut())
+    for (side, name) in names.iter().enumerate().filter(|side| !side.1.is_empty()) {
+        scene.presets[side] = preset_named(name, &server);
+        let Ok(preset) = presets.get(&scene.presets[side], &server) else {
+            continue;
+        };
+        // A shadow preset shows its filter; its comparison would be refused on a picture.
+        let shown = Some(
+            SamplerPreset {
+                compare: None,
+                ..preset
+            }
+            .into(),
+        );
+        for handle in &scene.materials[side] {
+            if let Some(mut material) = materials.get_mut(handle)
+                && material
+                    .diffuse_map
+                    .as_ref()
+                    .is_some_and(|map| map.sampler != shown)
+                && let Some(map) = &mut material.diffuse_map
             {
-                map.sampler = (!name.is_empty()).then(|| preset_named(name, &server));
+                map.sampler.clone_from(&shown);
             }
         }
     }

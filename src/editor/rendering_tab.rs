@@ -136,11 +136,10 @@ impl RenderingTab {
         if let (Some(path), Some(tiers), Some(in_force)) =
             (active.and_then(Handle::path), tiers, in_force)
         {
-            let disk = desk.documents.disk.clone();
             let document = desk
                 .documents
                 .get(path, FileKind::Quality, world.resource());
-            save_bar(ui, document, &disk);
+            save_bar(ui, document);
             match tiers
                 .tiers
                 .iter()

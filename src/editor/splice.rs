@@ -8,7 +8,7 @@ use ron2::{Span, ast::Expr};
 
 use crate::file::{schema::same_name, syntax};
 
-fn range(span: &Span) -> Range<usize> {
+pub(super) fn range(span: &Span) -> Range<usize> {
     span.start_offset..span.end_offset
 }
 
@@ -67,7 +67,7 @@ pub(super) fn find<'e, 'a>(root: &'e Expr<'a>, path: &str) -> Option<&'e Expr<'a
 }
 
 /// The comments in a piece of masked RON, as ranges.
-fn comments(masked: &str) -> Vec<Range<usize>> {
+pub(super) fn comments(masked: &str) -> Vec<Range<usize>> {
     let (bytes, mut found) = (masked.as_bytes(), Vec::new());
     let (mut at, mut start, mut depth, mut quoted) = (0, 0, 0, false);
     while at < bytes.len() {

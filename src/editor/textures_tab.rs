@@ -1,13 +1,15 @@
 //! The Textures tab: every loaded image, and the rule that gives it its preset.
 
-use bevy::{prelude::*, render::render_resource::TextureViewDimension};
+use bevy::prelude::*;
 use bevy_egui::{
     EguiTextureHandle, EguiUserTextures,
     egui::{self, Ui},
 };
 
 use super::{
+    catalog::Catalog,
     controls,
+    document::Document,
     form::Change,
     ron_text::quoted,
     window::{Desk, save_bar},
@@ -115,7 +117,6 @@ impl TexturesTab {
             || NEW_RULES.into(),
             ActiveTextureRules,
         );
-        let disk = desk.documents.disk.clone();
         let path = desk
             .world
             .get_resource::<ActiveTextureRules>()
@@ -125,7 +126,7 @@ impl TexturesTab {
                 .get(path, FileKind::Rules, desk.world.resource())
         });
         if let Some(rules) = &mut rules {
-            save_bar(ui, rules, &disk);
+            save_bar(ui, rules);
         }
         let progress = *desk.world.resource::<MipProgress>();
         if progress.pending > 0 {
@@ -138,88 +139,95 @@ impl TexturesTab {
         ui.add(egui::TextEdit::singleline(&mut self.search).hint_text("search"));
 
         desk.world
-            .resource_scope(|world, mut egui_textures: Mut<EguiUserTextures>| {
+            .resource_scope(|world, mut registered: Mut<EguiUserTextures>| {
                 let textures = world.resource::<Textures>();
-                let key = (self.search.to_lowercase(), textures.entries.len(), progress);
-                if self.listed_for.as_ref() != Some(&key) {
-                    let named = textures
-                        .entries
-                        .iter()
-                        .filter_map(|(id, entry)| Some((entry.path.clone()?, *id)));
-                    self.listed = named
-                        .filter(|(path, _)| {
-                            path.to_lowercase().contains(&key.0)
-                                && !path.starts_with("embedded://bevy_")
-                        })
-                        .collect();
-                    self.listed.sort();
-                    self.listed_for = Some(key);
-                }
-                let mut seen = Vec::new();
-                egui::ScrollArea::vertical().auto_shrink(false).show_rows(
-                    ui,
-                    ROW_HEIGHT,
-                    self.listed.len(),
-                    |ui, rows| {
-                        for (path, id) in &self.listed[rows] {
-                            let row = |ui: &mut Ui| {
-                                ui.set_height(ROW_HEIGHT);
-                                let facts = textures
-                                    .entries
-                                    .get(id)
-                                    .and_then(|entry| entry.facts.as_ref());
-                                let drawable =
-                                    facts.zip(textures.device).is_some_and(|(facts, device)| {
-                                        facts.sampled
-                                            && facts.dimension == TextureViewDimension::D2
-                                            && device.filters(facts.view_format)
-                                    });
-                                let size = egui::Vec2::splat(ROW_HEIGHT - 12.0);
-                                if drawable {
-                                    seen.push(*id);
-                                    let texture =
-                                        egui_textures.image_id(*id).unwrap_or_else(|| {
-                                            self.thumbnails.push(*id);
-                                            egui_textures.add_image(EguiTextureHandle::Weak(*id))
-                                        });
-                                    ui.image((texture, size));
-                                } else {
-                                    ui.allocate_space(size);
-                                }
-                                ui.vertical(|ui| {
-                                    ui.add(
-                                        egui::Label::new(egui::RichText::new(path).strong())
-                                            .truncate(),
-                                    );
-                                    let Some(info) = textures.info(*id) else {
-                                        return;
-                                    };
-                                    describe(ui, &info);
-                                    let shown =
-                                        info.preset.map_or(controls::NOT_SET.into(), |preset| {
-                                            quoted(&preset.to_string())
-                                        });
-                                    let no_rules = rules
-                                        .is_none()
-                                        .then(|| "Create a rules file first.".to_owned());
-                                    let chosen = controls::choose(
-                                        ui,
-                                        &shown,
-                                        desk.catalog.names(FileKind::Preset),
-                                        |_| no_rules.clone(),
-                                    );
-                                    if let (Some(preset), Some(rules)) = (chosen, &mut rules) {
-                                        rules.edit(&[rule_change(path, preset, &info)]);
-                                    }
-                                });
-                            };
-                            ui.push_id(path, |ui| ui.horizontal(row));
-                        }
-                    },
-                );
-                for id in self.thumbnails.extract_if(.., |id| !seen.contains(id)) {
-                    egui_textures.remove_image(id);
+                self.list(textures, progress);
+                let before = std::mem::take(&mut self.thumbnails);
+                let mut thumbnail = |id: AssetId<Image>| {
+                    let known = registered.image_id(id);
+                    // One that the game has registered is not this tab's to remove.
+                    if known.is_none() || before.contains(&id) {
+                        self.thumbnails.push(id);
+                    }
+                    known.unwrap_or_else(|| registered.add_image(EguiTextureHandle::Weak(id)))
+                };
+                let area = egui::ScrollArea::vertical().auto_shrink(false);
+                area.show_rows(ui, ROW_HEIGHT, self.listed.len(), |ui, rows| {
+                    for (path, id) in &self.listed[rows] {
+                        let picture = is_drawable(textures, *id).then(|| thumbnail(*id));
+                        let info = textures.info(*id);
+                        let row = |ui: &mut Ui| {
+                            row(ui, path, picture, info, desk.catalog, rules.as_deref_mut())
+                        };
+                        ui.push_id(path, |ui| ui.horizontal(row));
+                    }
+                });
+                for id in before
+                    .into_iter()
+                    .filter(|id| !self.thumbnails.contains(id))
+                {
+                    registered.remove_image(id);
                 }
             });
     }
+
+    fn list(&mut self, textures: &Textures, progress: MipProgress) {
+        let key = (self.search.to_lowercase(), textures.entries.len(), progress);
+        if self.listed_for.as_ref() == Some(&key) {
+            return;
+        }
+        let named = textures
+            .entries
+            .iter()
+            .filter_map(|(id, entry)| Some((entry.path.clone()?, *id)));
+        let wanted = |path: &str| {
+            path.to_lowercase().contains(&key.0) && !path.starts_with("embedded://bevy_")
+        };
+        self.listed = named.filter(|(path, _)| wanted(path)).collect();
+        self.listed.sort();
+        self.listed_for = Some(key);
+    }
+}
+
+fn is_drawable(textures: &Textures, id: AssetId<Image>) -> bool {
+    let facts = textures
+        .entries
+        .get(&id)
+        .and_then(|entry| entry.facts.as_ref());
+    facts.zip(textures.device).is_some_and(|(facts, device)| {
+        facts.sampled && facts.check_flat().is_ok() && device.filters(facts.view_format)
+    })
+}
+
+fn row(
+    ui: &mut Ui,
+    path: &str,
+    picture: Option<egui::TextureId>,
+    info: Option<TextureInfo>,
+    catalog: &Catalog,
+    rules: Option<&mut Document>,
+) {
+    ui.set_height(ROW_HEIGHT);
+    let size = egui::Vec2::splat(ROW_HEIGHT - 12.0);
+    match picture {
+        Some(picture) => drop(ui.image((picture, size))),
+        None => drop(ui.allocate_space(size)),
+    }
+    ui.vertical(|ui| {
+        ui.add(egui::Label::new(egui::RichText::new(path).strong()).truncate());
+        let Some(info) = info else { return };
+        describe(ui, &info);
+        let shown = info.preset.map_or(controls::NOT_SET.into(), |preset| {
+            quoted(&preset.to_string())
+        });
+        let refusal = |_: &str| {
+            rules
+                .is_none()
+                .then(|| "Create a rules file first.".to_owned())
+        };
+        let chosen = controls::choose(ui, &shown, catalog.names(FileKind::Preset), refusal);
+        if let (Some(preset), Some(rules)) = (chosen, rules) {
+            rules.edit(&[rule_change(path, preset, &info)]);
+        }
+    });
 }

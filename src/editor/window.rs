@@ -1,8 +1,6 @@
 //! The editor's window: its tabs, the save bar and the list of problems.
 
-use std::collections::BTreeSet;
-
-use bevy::{asset::AssetPath, prelude::*};
+use bevy::prelude::*;
 use bevy_egui::{
     EguiContext, PrimaryEguiContext,
     egui::{self, Key, KeyboardShortcut, Modifiers, Ui},
@@ -10,22 +8,14 @@ use bevy_egui::{
 
 use super::{
     TexelEditor,
-    disk::Disk,
+    catalog::Catalog,
     document::{Document, Documents},
     files_tab::FilesTab,
     preview::Preview,
     rendering_tab::RenderingTab,
-    ron_text::quoted,
     textures_tab::TexturesTab,
 };
-use crate::{
-    Problems, SamplerPreset, Severity,
-    file::{
-        kinds::{FileKind, is_image},
-        loader::Files,
-    },
-    problems::path_text,
-};
+use crate::{Problems, Severity, file::kinds::FileKind};
 
 const WIDTH: f32 = 380.0;
 /// How many problems are listed; a broken rule can give one to each of thousands of images.
@@ -39,51 +29,6 @@ pub(super) enum Tab {
     Materials,
     Rendering,
     Problems,
-}
-
-/// The files that choosers offer: those in the asset folder, and those that the game has loaded.
-#[derive(Default)]
-pub(super) struct Catalog {
-    paths: BTreeSet<String>,
-    /// The frame in which it was last shown; it is read again after any gap.
-    shown: Option<u32>,
-}
-
-impl Catalog {
-    pub(super) fn files(&self, kind: FileKind) -> impl Iterator<Item = &String> {
-        self.paths
-            .iter()
-            .filter(move |path| FileKind::of(path.as_ref()) == Some(kind))
-    }
-
-    /// What can stand for a file of this kind, as RON.
-    pub(super) fn names(&self, kind: FileKind) -> impl Iterator<Item = String> {
-        let built_in = SamplerPreset::BUILT_IN
-            .into_iter()
-            .filter(move |_| kind == FileKind::Preset);
-        built_in
-            .map(|(name, _)| quoted(name))
-            .chain(self.files(kind).map(|path| quoted(path)))
-    }
-
-    pub(super) fn images(&self) -> impl Iterator<Item = String> {
-        self.paths
-            .iter()
-            .filter(|path| is_image(path.as_ref()))
-            .map(|path| quoted(path))
-    }
-
-    /// Writes a file that does not exist yet.
-    pub(super) fn create(&mut self, disk: &Disk, name: &str, text: &str) -> Result<(), String> {
-        let path = AssetPath::try_parse(name).map_err(|error| error.to_string())?;
-        if path.label().is_some() {
-            return Err("a name cannot hold #".into());
-        }
-        disk.write(&path, text.as_bytes(), false)
-            .map_err(|error| format!("{name} was not created: {error}"))?;
-        self.paths.insert(name.to_owned());
-        Ok(())
-    }
 }
 
 #[derive(Resource, Default)]
@@ -115,20 +60,7 @@ pub(super) fn show(world: &mut World) {
     };
     world.resource_scope(|world, mut state: Mut<State>| {
         world.resource_scope(|world, mut documents: Mut<Documents>| {
-            let frame = world
-                .get_resource::<bevy::diagnostic::FrameCount>()
-                .map_or(0, |count| count.0);
-            let paths = &mut state.catalog;
-            if paths
-                .shown
-                .replace(frame)
-                .is_none_or(|shown| frame.wrapping_sub(shown) > 1)
-            {
-                paths.paths = documents.disk.files().iter().map(path_text).collect();
-            }
-            paths
-                .paths
-                .extend(world.resource::<Files>().paths().map(path_text));
+            state.catalog.refresh(world, &documents.disk);
             if !context.input(|input| input.pointer.any_down() || input.pointer.any_released()) {
                 documents.end_gestures();
             }
@@ -237,8 +169,8 @@ fn problems(ui: &mut Ui, problems: &Problems) {
 }
 
 /// Save, undo, redo and revert for one document, and whatever stands in the way of saving it.
-pub(super) fn save_bar(ui: &mut Ui, document: &mut Document, disk: &Disk) {
-    let (unsaved, writable) = (document.is_unsaved(), disk.holds(&document.path));
+pub(super) fn save_bar(ui: &mut Ui, document: &mut Document) {
+    let (unsaved, writable) = (document.is_unsaved(), document.is_writable());
     ui.horizontal(|ui| {
         let mut pressed = |label: &str, enabled: bool, key: Option<Key>| {
             let shortcut = |key| {
@@ -251,7 +183,7 @@ pub(super) fn save_bar(ui: &mut Ui, document: &mut Document, disk: &Disk) {
             ui.add_enabled(enabled, egui::Button::new(label)).clicked() || typed
         };
         if pressed("Save", unsaved && writable, Some(Key::S)) {
-            document.save(disk);
+            document.save();
         }
         if pressed("Undo", !document.undo.is_empty(), Some(Key::Z)) {
             document.step(true);
@@ -264,18 +196,23 @@ pub(super) fn save_bar(ui: &mut Ui, document: &mut Document, disk: &Disk) {
         }
     });
     if unsaved && !writable {
-        ui.label(
-            "This file cannot be written from here. Copy its text, or save it under a new name:",
-        );
+        if cfg!(target_family = "wasm") {
+            ui.label("A web page cannot write files. Paste this text into yours:");
+            if ui.button("Copy").clicked() {
+                ui.ctx().copy_text(document.text.clone());
+            }
+        } else {
+            ui.label("This file cannot be written from here. Save its text under a new name:");
+        }
         egui::ScrollArea::vertical()
             .id_salt("text")
             .max_height(120.0)
             .show(ui, |ui| ui.code_editor(&mut document.text.as_str()));
     }
-    obstacles(ui, document, disk);
+    obstacles(ui, document);
 }
 
-fn obstacles(ui: &mut Ui, document: &mut Document, disk: &Disk) {
+fn obstacles(ui: &mut Ui, document: &mut Document) {
     if document.conflict.is_some() {
         ui.colored_label(
             ui.visuals().warn_fg_color,
@@ -288,7 +225,7 @@ fn obstacles(ui: &mut Ui, document: &mut Document, disk: &Disk) {
                 .clicked()
             {
                 document.keep_mine();
-                document.save(disk);
+                document.save();
             }
             if ui
                 .button("Take the file's")
@@ -307,12 +244,9 @@ fn obstacles(ui: &mut Ui, document: &mut Document, disk: &Disk) {
 /// Returns whether the question still stands.
 fn ask_to_close(ui: &mut Ui, world: &mut World, documents: &mut Documents) -> bool {
     ui.heading("Save your edits?");
-    let disk = documents.disk.clone();
     for document in documents.unsaved() {
         ui.label(document.path.to_string());
-        ui.push_id(document.path.to_string(), |ui| {
-            obstacles(ui, document, &disk)
-        });
+        ui.push_id(document.path.to_string(), |ui| obstacles(ui, document));
     }
     let buttons = ui.horizontal(|ui| {
         ["Save and close", "Close without saving", "Cancel"].map(|label| ui.button(label).clicked())

@@ -29,7 +29,7 @@ use super::{
     syntax::MAX_FILE_SIZE,
 };
 use crate::{
-    TexelSystems,
+    TexelSystems, ensure_asset,
     problems::{Owner, Problem, Problems, path_text},
 };
 
@@ -48,9 +48,7 @@ pub(crate) fn register_format<T: Format + bevy::reflect::GetTypeRegistration>(ap
             })
             .add_systems(Last, follow_files.in_set(TexelSystems::Files));
     }
-    if !app.world().contains_resource::<Assets<T>>() {
-        app.init_asset::<T>();
-    }
+    ensure_asset::<T>(app);
     let shared = app.world().resource::<Files>().shared.clone();
     app.register_type::<T>()
         .register_asset_loader(FormatLoader::<T>(shared, PhantomData))
@@ -236,7 +234,7 @@ impl Files {
 #[cfg(feature = "editor")]
 impl Files {
     /// Every file that has been read, sound or not.
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &AssetPath<'static>> {
+    pub(crate) fn paths(&self) -> impl ExactSizeIterator<Item = &AssetPath<'static>> {
         self.loaded.keys()
     }
 

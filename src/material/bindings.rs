@@ -355,9 +355,6 @@ pub(super) struct WaterData {
     pub flow_reach: f32,
     pub fresnel: f32,
     pub flow: MotionData,
-    pub ripple_uvs: [UvLayer; 2],
-    pub ripples: [NormalDecode; 2],
-    pub waves: [WaveData; 4],
 }
 
 #[derive(Clone, Copy, Default, ShaderType)]
@@ -375,9 +372,13 @@ pub(super) struct MaterialData {
     pub blur: f32,
     pub lightmap_exposure: f32,
     pub sheen: f32,
+    pub occlusion_strength: f32,
     pub uv: UvLayer,
     pub normal: NormalDecode,
     pub water: WaterData,
+    pub ripple_uvs: [UvLayer; 2],
+    pub ripples: [NormalDecode; 2],
+    pub waves: [WaveData; 4],
     pub maps: [Emulation; 8],
 }
 

@@ -3,6 +3,7 @@
 use bevy::{
     asset::AssetEventSystems,
     ecs::entity::EntityHashSet,
+    math::FloatOrd,
     mesh::UvChannel,
     platform::collections::{HashMap, HashSet},
     prelude::*,
@@ -28,11 +29,16 @@ pub struct ConvertToBlinnPhong {
 #[derive(Component)]
 struct Converted(Handle<StandardMaterial>);
 
-/// The wrap modes of a mesh's base colour, metallic-roughness, emissive, occlusion and normal
-/// textures, where its file gives one image several. Bevy keeps the first that it loads.
+/// What a mesh's glTF material says, and Bevy's loader leaves out of its `StandardMaterial`.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect)]
 #[reflect(Component)]
-pub(super) struct SlotWraps(pub [Option<[Address; 2]>; 5]);
+pub(super) struct LostInLoading {
+    /// The wrap modes of the base colour, metallic-roughness, emissive, occlusion and normal
+    /// textures, where the file gives one image several. Bevy keeps the first that it loads.
+    pub wraps: [Option<[Address; 2]>; 5],
+    pub normal_scale: Option<FloatOrd>,
+    pub occlusion_strength: Option<FloatOrd>,
+}
 
 #[cfg(feature = "gltf")]
 type MaterialName = bevy::gltf::GltfMaterialName;
@@ -43,10 +49,7 @@ pub(super) fn plugin(app: &mut App) {
     let has_originals = resource_exists::<Assets<StandardMaterial>>;
     app.register_type::<ConvertToBlinnPhong>().add_systems(
         PostUpdate,
-        convert
-            .run_if(has_originals)
-            .before(AssetEventSystems)
-            .ambiguous_with_all(),
+        convert.run_if(has_originals).before(AssetEventSystems),
     );
 }
 
@@ -117,13 +120,17 @@ impl From<&StandardMaterial> for BlinnPhongMaterial {
     }
 }
 
-type Key = (AssetId<StandardMaterial>, Shading, SlotWraps);
+type Key = (AssetId<StandardMaterial>, Shading, LostInLoading);
 
-fn converted(standard: &StandardMaterial, (_, shading, wraps): Key) -> BlinnPhongMaterial {
+fn converted(standard: &StandardMaterial, (_, shading, lost): Key) -> BlinnPhongMaterial {
     let mut material = BlinnPhongMaterial {
         shading,
+        occlusion_strength: lost.occlusion_strength.map_or(1.0, |strength| strength.0),
         ..standard.into()
     };
+    if let (Some(map), Some(scale)) = (&mut material.normal_map, lost.normal_scale) {
+        map.strength = scale.0;
+    }
     let maps = [
         &mut material.diffuse_map,
         &mut material.metallic_roughness_map,
@@ -134,7 +141,7 @@ fn converted(standard: &StandardMaterial, (_, shading, wraps): Key) -> BlinnPhon
         .into_iter()
         .map(|map| map.as_mut().map(|map| &mut map.sampler));
     let samplers = samplers.chain([material.normal_map.as_mut().map(|map| &mut map.sampler)]);
-    for (sampler, wrap) in samplers.zip(wraps.0) {
+    for (sampler, wrap) in samplers.zip(lost.wraps) {
         if let (Some(sampler), Some([u, v])) = (sampler, wrap) {
             let preset = SamplerPreset {
                 address_u: Some(u),
@@ -173,7 +180,7 @@ fn convert(
     meshes: Query<(
         AnyOf<(&MeshMaterial3d<StandardMaterial>, &Converted)>,
         Option<&MeshMaterial3d<BlinnPhongMaterial>>,
-        Option<&SlotWraps>,
+        Option<&LostInLoading>,
         (Option<&MaterialName>, Option<&Name>),
     )>,
     mut events: MessageReader<AssetEvent<StandardMaterial>>,
@@ -226,7 +233,7 @@ fn convert(
             continue;
         }
         stack.extend(children.get(entity).into_iter().flatten());
-        let Ok(((standard, before), current, wraps, (material_name, name))) = meshes.get(entity)
+        let Ok(((standard, before), current, lost, (material_name, name))) = meshes.get(entity)
         else {
             continue;
         };
@@ -248,7 +255,7 @@ fn convert(
         let key = (
             original.id(),
             root.shading,
-            wraps.copied().unwrap_or_default(),
+            lost.copied().unwrap_or_default(),
         );
         let chosen = name.and_then(|name| root.overrides.get(name)).cloned();
         let shared = || {

@@ -1,4 +1,4 @@
-//! Keeps the wrap modes that Bevy loses when a glTF file gives one image several samplers.
+//! Keeps the parts of a glTF material that Bevy's loader drops.
 
 use bevy::{
     asset::LoadContext,
@@ -7,23 +7,24 @@ use bevy::{
         extensions::{ErasedGltfExtensionHandler, GltfExtensionHandler, GltfExtensionHandlers},
         gltf,
     },
+    math::FloatOrd,
     platform::collections::{HashMap, HashSet},
     prelude::*,
     tasks::block_on,
 };
 
-use super::convert::SlotWraps;
+use super::convert::LostInLoading;
 use crate::sampler::Address;
 
 pub(super) fn plugin(app: &mut App) {
-    app.register_type::<SlotWraps>();
+    app.register_type::<LostInLoading>();
     if let Some(handlers) = app.world().get_resource::<GltfExtensionHandlers>() {
-        block_on(handlers.0.write()).push(Box::new(WrapRecorder::default()));
+        block_on(handlers.0.write()).push(Box::new(Recorder::default()));
     }
 }
 
 #[derive(Clone, Default)]
-struct WrapRecorder {
+struct Recorder {
     /// The wrap modes that each image is used with.
     wraps: HashMap<usize, HashSet<[Address; 2]>>,
 }
@@ -39,7 +40,7 @@ fn wraps(texture: &gltf::Texture) -> [Address; 2] {
     })
 }
 
-impl GltfExtensionHandler for WrapRecorder {
+impl GltfExtensionHandler for Recorder {
     fn dyn_clone(&self) -> Box<dyn ErasedGltfExtensionHandler> {
         Box::new(self.clone())
     }
@@ -75,10 +76,16 @@ impl GltfExtensionHandler for WrapRecorder {
                 .get(&texture.source().index())
                 .is_some_and(|all| all.len() > 1)
         };
-        let slots =
-            SlotWraps(textures.map(|texture| texture.filter(contested).as_ref().map(wraps)));
-        if slots != SlotWraps::default() {
-            entity.insert(slots);
+        let unless_one = |value: Option<f32>| value.filter(|value| *value != 1.0).map(FloatOrd);
+        let lost = LostInLoading {
+            wraps: textures.map(|texture| texture.filter(contested).as_ref().map(wraps)),
+            normal_scale: unless_one(material.normal_texture().map(|slot| slot.scale())),
+            occlusion_strength: unless_one(
+                material.occlusion_texture().map(|slot| slot.strength()),
+            ),
+        };
+        if lost != LostInLoading::default() {
+            entity.insert(lost);
         }
     }
 }

@@ -24,7 +24,7 @@ use super::{
     motion::Motion,
 };
 use crate::{
-    TexelSystems, TexturePlugin, add_once,
+    TexelSystems, TexturePlugin, add_once, ensure_asset,
     file::{Format, loader::register_format},
     pipelines::AwaitPipelines,
     texture::slots::{Binding, RedirectSystems, Slot, Slots, follow_and_redirect},
@@ -103,13 +103,9 @@ pub(super) trait TexelMaterial:
 
 pub(super) fn add_material<M: TexelMaterial>(app: &mut App) {
     add_once::<ShadingPlugin>(app);
+    ensure_asset::<Mesh>(app);
     app.add_plugins(MaterialPlugin::<M>::default())
-        .add_systems(
-            PostUpdate,
-            follow_limits::<M>
-                .before(AssetEventSystems)
-                .ambiguous_with_all(),
-        )
+        .add_systems(PostUpdate, follow_limits::<M>.before(AssetEventSystems))
         .add_systems(
             Last,
             keep_state::<M>
@@ -132,6 +128,7 @@ pub(super) fn add_material<M: TexelMaterial>(app: &mut App) {
                     adopt::<M>.after(prepare),
                 )
                     .in_set(RenderSystems::PrepareAssets)
+                    // Each type of material has its own entries in the tables that they share.
                     .ambiguous_with(RenderSystems::PrepareAssets),
             );
     }

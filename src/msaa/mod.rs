@@ -3,13 +3,17 @@
 mod support;
 
 use bevy::{
+    asset::AssetTrackingSystems,
     camera::{NormalizedRenderTarget, RenderTarget},
     core_pipeline::oit::OrderIndependentTransparencySettings,
-    ecs::entity::EntityHashSet,
+    ecs::{
+        archetype::Archetype, component::Components, entity::EntityHashSet, query::QueryData,
+        system::SystemParam,
+    },
     platform::collections::HashMap,
     prelude::*,
     render::{
-        render_resource::TextureFormat,
+        render_resource::{TextureFormat, TextureUsages},
         renderer::{RenderAdapter, RenderDevice},
         texture::ManualTextureViews,
     },
@@ -17,10 +21,11 @@ use bevy::{
 };
 
 pub use support::MsaaLimit;
-use support::Neighbours;
+use support::{Features, Neighbours};
 
 use crate::{
     CorePlugin, TexelSystems, add_once,
+    debug_view::{DebugView, DepthExport, reads_depth},
     problems::{Owner, Problem, Problems},
     quality::{ActiveQualityTiers, Quality, TierInForce},
 };
@@ -40,13 +45,14 @@ impl Plugin for MsaaPlugin {
             return;
         }
         add_once::<CorePlugin>(app);
+        let reconcile = || reconcile.run_if(resource_exists::<RenderDevice>);
         app.register_type::<MsaaRequest>()
             .register_type::<CameraMsaaRequest>()
             .register_type::<MsaaStatus>()
             .init_resource::<Memory>()
-            .add_systems(Last, reconcile.in_set(TexelSystems::Msaa))
+            .add_systems(Last, reconcile().in_set(TexelSystems::Msaa))
             // Bevy panics in `Update` if it finds OIT with MSAA, so that cannot wait for `Last`.
-            .add_systems(PreUpdate, reconcile.ambiguous_with_all())
+            .add_systems(PreUpdate, reconcile().after(AssetTrackingSystems))
             .add_observer(make_way_for_oit);
     }
 
@@ -95,23 +101,36 @@ struct Memory {
 
 const COUNTS: [Msaa; 4] = [Msaa::Off, Msaa::Sample2, Msaa::Sample4, Msaa::Sample8];
 
-fn game_request(request: Option<&MsaaRequest>, tier: &TierInForce) -> Option<Msaa> {
-    let from_tier = || Some(Msaa::from_samples(tier.0.as_ref()?.msaa?));
-    request.map(|request| request.0).or_else(from_tier)
+#[derive(SystemParam)]
+struct GameRequest<'w> {
+    request: Option<Res<'w, MsaaRequest>>,
+    tier: Res<'w, TierInForce>,
+    quality: Option<Res<'w, Quality>>,
+    tiers: Option<Res<'w, ActiveQualityTiers>>,
+}
+
+impl GameRequest<'_> {
+    fn count(&self) -> Option<Msaa> {
+        let from_tier = || Some(Msaa::from_samples(self.tier.0.as_ref()?.msaa?));
+        self.request
+            .as_ref()
+            .map(|request| request.0)
+            .or_else(from_tier)
+    }
+
+    fn has_tiers(&self) -> bool {
+        self.quality.is_some() || self.tiers.is_some()
+    }
 }
 
 fn make_way_for_oit(
     added: On<Add, OrderIndependentTransparencySettings>,
     mut cameras: Query<(&mut Msaa, Has<OwnMsaa>, Has<CameraMsaaRequest>)>,
-    game: (
-        Option<Res<MsaaRequest>>,
-        Option<Res<Quality>>,
-        Option<Res<ActiveQualityTiers>>,
-    ),
+    game: GameRequest,
     mut commands: Commands,
 ) {
     if let Ok((mut msaa, managed, asks)) = cameras.get_mut(added.entity)
-        && (managed || asks || game.0.is_some() || game.1.is_some() || game.2.is_some())
+        && (managed || asks || game.request.is_some() || game.has_tiers())
     {
         commands
             .entity(added.entity)
@@ -120,148 +139,170 @@ fn make_way_for_oit(
     }
 }
 
-fn target_format(world: &World, target: &NormalizedRenderTarget) -> TextureFormat {
-    let format = match target {
-        NormalizedRenderTarget::Image(target) => {
-            let image = world.resource::<Assets<Image>>().get(&target.handle);
-            image.map(|image| image.texture_descriptor.format)
-        }
-        NormalizedRenderTarget::TextureView(handle) => world
-            .resource::<ManualTextureViews>()
-            .get(handle)
-            .map(|view| view.view_format),
-        _ => None,
-    };
-    format.unwrap_or(TextureFormat::Rgba8UnormSrgb)
+/// Everything but the cameras that decides a count.
+#[derive(SystemParam)]
+struct Conditions<'w> {
+    device: Res<'w, RenderDevice>,
+    adapter: Res<'w, RenderAdapter>,
+    neighbours: Res<'w, Neighbours>,
+    components: &'w Components,
+    images: Res<'w, Assets<Image>>,
+    manual_views: Res<'w, ManualTextureViews>,
+    game: GameRequest<'w>,
 }
 
-/// The status of each camera on one target, and whether the crate sets its count.
-fn judge(
-    world: &World,
-    memory: &mut Memory,
-    target: &NormalizedRenderTarget,
-    cameras: &[EntityRef],
-) -> Vec<(Entity, MsaaStatus, bool)> {
-    let (device, adapter) = (
-        world.resource::<RenderDevice>(),
-        world.resource::<RenderAdapter>(),
-    );
-    let neighbours = world.resource::<Neighbours>();
-    let conflict = cameras
-        .iter()
-        .find_map(|camera| neighbours.conflict(*camera));
-    let format = target_format(world, target);
-    let offered = COUNTS.into_iter().filter(|&msaa| {
-        let mut formats = cameras
-            .iter()
-            .flat_map(|camera| support::formats(*camera, format));
-        let ask = |format| support::allows(device, adapter, format, msaa);
-        let allowed = |format| {
-            *memory
-                .allowed
-                .entry((format, msaa))
-                .or_insert_with(|| ask(format))
+impl Conditions<'_> {
+    fn format_of(&self, target: &NormalizedRenderTarget) -> TextureFormat {
+        let format = match target {
+            NormalizedRenderTarget::Image(target) => {
+                let image = self.images.get(&target.handle);
+                image.map(|image| image.texture_descriptor.format)
+            }
+            NormalizedRenderTarget::TextureView(handle) => {
+                self.manual_views.get(handle).map(|view| view.view_format)
+            }
+            _ => None,
         };
-        msaa == Msaa::Off || (conflict.is_none() && formats.all(allowed))
-    });
-    let offered: Vec<_> = offered.collect();
+        format.unwrap_or(TextureFormat::Rgba8UnormSrgb)
+    }
 
-    let own_requests = cameras
-        .iter()
-        .filter_map(|camera| Some(camera.get::<CameraMsaaRequest>()?.0));
-    let request = own_requests
-        .max_by_key(Msaa::samples)
-        .or(game_request(world.get_resource(), world.resource()));
-    let has_tiers =
-        world.contains_resource::<Quality>() || world.contains_resource::<ActiveQualityTiers>();
-    let limit = conflict.unwrap_or(MsaaLimit::Device);
-    let statuses = cameras.iter().map(|camera| {
-        let own = camera
-            .get::<OwnMsaa>()
-            .map(|own| own.0)
-            .or(camera.get().copied());
-        let requested = request.or(own).unwrap_or_default();
-        // A count that Bevy would panic at is not given back, nor left while a tier is on its way.
-        let responsible = camera.contains::<OwnMsaa>() || (conflict.is_some() && has_tiers);
-        let managed = request.is_some() || (responsible && !offered.contains(&requested));
-        let best = offered
-            .iter()
-            .rfind(|msaa| msaa.samples() <= requested.samples());
-        let in_force = *best.filter(|_| managed).unwrap_or(&requested);
-        let reason = (in_force != requested).then_some(limit);
-        let status = MsaaStatus {
-            requested,
-            in_force,
-            reason,
-            offered: offered.clone(),
-            limit,
+    /// The counts that suit every camera on a target, and the feature that rules MSAA out, if any.
+    fn offer(
+        &self,
+        memory: &mut Memory,
+        target: &NormalizedRenderTarget,
+        cameras: &[CameraStateItem],
+    ) -> (Vec<Msaa>, Option<MsaaLimit>) {
+        let features = || {
+            cameras
+                .iter()
+                .map(|camera| Features(camera.archetype, self.components))
         };
-        (camera.id(), status, managed)
-    });
-    statuses.collect()
+        let samples_depth = || {
+            features().any(Features::has_prepass)
+                || cameras
+                    .iter()
+                    .any(|camera| camera.shows_depth() || camera.binds_depth())
+        };
+        let conflict = features().find_map(|features| self.neighbours.conflict(features));
+        let conflict = conflict
+            .or((!support::reads_samples(&self.device) && samples_depth())
+                .then_some(MsaaLimit::Device));
+        let format = self.format_of(target);
+        let offered = COUNTS.into_iter().filter(|&msaa| {
+            let mut formats = features().flat_map(|features| features.formats(format));
+            let ask = |format| support::allows(&self.device, &self.adapter, format, msaa);
+            let allowed = |format| {
+                *memory
+                    .allowed
+                    .entry((format, msaa))
+                    .or_insert_with(|| ask(format))
+            };
+            msaa == Msaa::Off || (conflict.is_none() && formats.all(allowed))
+        });
+        (offered.collect(), conflict)
+    }
+}
+
+#[derive(QueryData)]
+struct CameraState {
+    entity: Entity,
+    archetype: &'static Archetype,
+    target: &'static RenderTarget,
+    msaa: Option<&'static Msaa>,
+    own: Option<&'static OwnMsaa>,
+    request: Option<&'static CameraMsaaRequest>,
+    status: Option<&'static MsaaStatus>,
+    in_3d: Option<&'static Camera3d>,
+    view: Option<&'static DebugView>,
+    export: Option<&'static DepthExport>,
+}
+
+impl CameraStateItem<'_, '_> {
+    fn shows_depth(&self) -> bool {
+        reads_depth(self.view, self.export)
+    }
+
+    fn binds_depth(&self) -> bool {
+        let usages = self
+            .in_3d
+            .map(|camera| TextureUsages::from(camera.depth_texture_usages));
+        usages.is_some_and(|usages| usages.contains(TextureUsages::TEXTURE_BINDING))
+    }
 }
 
 fn reconcile(
-    world: &mut World,
-    cameras: &mut QueryState<(Entity, &RenderTarget), With<Camera>>,
-    primary: &mut QueryState<Entity, With<PrimaryWindow>>,
+    cameras: Query<CameraState, With<Camera>>,
+    window: Query<Entity, With<PrimaryWindow>>,
+    conditions: Conditions,
+    mut memory: ResMut<Memory>,
+    mut problems: ResMut<Problems>,
+    mut commands: Commands,
 ) {
-    if !world.contains_resource::<RenderDevice>() {
-        return;
+    if conditions.device.is_changed() {
+        memory.allowed.clear();
     }
-    world.resource_scope(|world, mut memory: Mut<Memory>| {
-        if world.is_resource_changed::<RenderDevice>() {
-            memory.allowed.clear();
+    let mut targets: HashMap<_, Vec<_>> = HashMap::new();
+    for camera in &cameras {
+        if let Some(target) = camera.target.normalize(window.single().ok()) {
+            targets.entry(target).or_default().push(camera);
         }
-        let window = primary.single(world).ok();
-        let mut targets: HashMap<_, Vec<_>> = HashMap::new();
-        for (camera, target) in cameras.iter(world) {
-            if let Some(target) = target.normalize(window) {
-                targets
-                    .entry(target)
-                    .or_default()
-                    .push(world.entity(camera));
-            }
-        }
-        let judged = targets
-            .iter()
-            .flat_map(|(target, cameras)| judge(world, &mut memory, target, cameras));
-        let judged: Vec<_> = judged.collect();
-        drop(targets);
-
-        let mut without_notice = std::mem::take(&mut memory.with_notice);
-        for (entity, status, managed) in judged {
-            if let Some(reason) = status.reason {
-                let (asked, has) = (status.requested.samples(), status.in_force.samples());
+    }
+    let mut without_notice = std::mem::take(&mut memory.with_notice);
+    for (target, cameras) in &targets {
+        let (offered, conflict) = conditions.offer(&mut memory, target, cameras);
+        let limit = conflict.unwrap_or(MsaaLimit::Device);
+        let expects_care =
+            conditions.game.has_tiers() || cameras.iter().any(|camera| camera.shows_depth());
+        let own_requests = cameras.iter().filter_map(|camera| Some(camera.request?.0));
+        let request = own_requests
+            .max_by_key(Msaa::samples)
+            .or(conditions.game.count());
+        for camera in cameras {
+            let own = camera.own.map(|own| own.0).or(camera.msaa.copied());
+            let requested = request.or(own).unwrap_or_default();
+            // A count that Bevy would panic at is not given back, nor left under a debug view or
+            // while a tier is on its way.
+            let responsible = camera.own.is_some() || (conflict.is_some() && expects_care);
+            let managed = request.is_some() || (responsible && !offered.contains(&requested));
+            let best = offered
+                .iter()
+                .rfind(|msaa| msaa.samples() <= requested.samples());
+            let in_force = *best.filter(|_| managed).unwrap_or(&requested);
+            if in_force != requested {
+                let (asked, has) = (requested.samples(), in_force.samples());
                 let notice =
-                    Problem::notice("MSAA", format!("{has}x in place of {asked}x: {reason}"));
-                world
-                    .resource_mut::<Problems>()
-                    .set(Owner::Camera(entity, "msaa"), vec![notice]);
-                without_notice.remove(&entity);
-                memory.with_notice.insert(entity);
+                    Problem::notice("MSAA", format!("{has}x in place of {asked}x: {limit}"));
+                problems.set(Owner::Camera(camera.entity, "msaa"), vec![notice]);
+                without_notice.remove(&camera.entity);
+                memory.with_notice.insert(camera.entity);
             }
-            apply(world.entity_mut(entity), status, managed);
+            let status = MsaaStatus {
+                requested,
+                in_force,
+                reason: (in_force != requested).then_some(limit),
+                offered: offered.clone(),
+                limit,
+            };
+            apply(commands.entity(camera.entity), camera, status, managed);
         }
-        for entity in without_notice {
-            world
-                .resource_mut::<Problems>()
-                .clear(Owner::Camera(entity, "msaa"));
-        }
-    });
+    }
+    for entity in without_notice {
+        problems.clear(Owner::Camera(entity, "msaa"));
+    }
 }
 
-fn apply(mut camera: EntityWorldMut, status: MsaaStatus, managed: bool) {
-    let current = camera.get::<Msaa>().copied().unwrap_or_default();
-    match (managed, camera.contains::<OwnMsaa>()) {
-        (true, false) => drop(camera.insert(OwnMsaa(current))),
-        (false, true) => drop(camera.remove::<OwnMsaa>()),
+fn apply(mut entity: EntityCommands, camera: &CameraStateItem, status: MsaaStatus, managed: bool) {
+    let current = camera.msaa.copied().unwrap_or_default();
+    match (managed, camera.own) {
+        (true, None) => drop(entity.try_insert(OwnMsaa(current))),
+        (false, Some(_)) => drop(entity.try_remove::<OwnMsaa>()),
         _ => {}
     }
     if current != status.in_force {
-        camera.insert(status.in_force);
+        entity.try_insert(status.in_force);
     }
-    if camera.get() != Some(&status) {
-        camera.insert(status);
+    if camera.status != Some(&status) {
+        entity.try_insert(status);
     }
 }

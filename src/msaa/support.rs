@@ -7,10 +7,11 @@ use bevy::{
         core_3d::CORE_3D_DEPTH_FORMAT,
         oit::OrderIndependentTransparencySettings,
         prepass::{
-            DeferredPrepass, MOTION_VECTOR_PREPASS_FORMAT, MotionVectorPrepass,
+            DeferredPrepass, DepthPrepass, MOTION_VECTOR_PREPASS_FORMAT, MotionVectorPrepass,
             NORMAL_PREPASS_FORMAT, NormalPrepass,
         },
     },
+    ecs::{archetype::Archetype, component::Components},
     pbr::ScreenSpaceAmbientOcclusion,
     prelude::*,
     render::{
@@ -24,7 +25,8 @@ use bevy::{
 /// Why a camera has fewer samples than were asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Reflect)]
 pub enum MsaaLimit {
-    /// The device lacks the count for a format that the target uses.
+    /// The device lacks the count for a format that the target uses. WebGL2 has none but 1 for a
+    /// prepass, or for depth that a shader reads.
     Device,
     /// A camera on the target has temporal anti-aliasing.
     Taa,
@@ -73,17 +75,52 @@ impl FromWorld for Neighbours {
     }
 }
 
-impl Neighbours {
-    pub(super) fn conflict(&self, camera: EntityRef) -> Option<MsaaLimit> {
+/// The components that a camera has.
+#[derive(Clone, Copy)]
+pub(super) struct Features<'a>(pub &'a Archetype, pub &'a Components);
+
+impl Features<'_> {
+    fn has_type(self, type_id: TypeId) -> bool {
+        self.1.get_id(type_id).is_some_and(|id| self.0.contains(id))
+    }
+
+    fn has<C: Component>(self) -> bool {
+        self.has_type(TypeId::of::<C>())
+    }
+
+    pub(super) fn has_prepass(self) -> bool {
+        self.has::<DepthPrepass>()
+            || self.has::<NormalPrepass>()
+            || self.has::<MotionVectorPrepass>()
+    }
+
+    /// The formats that the camera renders to, given its target's.
+    pub(super) fn formats(self, target: TextureFormat) -> impl Iterator<Item = TextureFormat> {
+        let hdr = self.has::<bevy::camera::Hdr>();
         [
-            (camera.contains_type_id(self.taa), MsaaLimit::Taa),
+            Some(if hdr {
+                TextureFormat::Rgba16Float
+            } else {
+                target
+            }),
+            Some(CORE_3D_DEPTH_FORMAT),
+            self.has::<NormalPrepass>().then_some(NORMAL_PREPASS_FORMAT),
+            self.has::<MotionVectorPrepass>()
+                .then_some(MOTION_VECTOR_PREPASS_FORMAT),
+        ]
+        .into_iter()
+        .flatten()
+    }
+}
+
+impl Neighbours {
+    pub(super) fn conflict(&self, camera: Features) -> Option<MsaaLimit> {
+        [
+            (camera.has_type(self.taa), MsaaLimit::Taa),
+            (camera.has::<ScreenSpaceAmbientOcclusion>(), MsaaLimit::Ssao),
+            (camera.has::<DeferredPrepass>(), MsaaLimit::Deferred),
             (
-                camera.contains::<ScreenSpaceAmbientOcclusion>(),
-                MsaaLimit::Ssao,
-            ),
-            (camera.contains::<DeferredPrepass>(), MsaaLimit::Deferred),
-            (
-                camera.contains::<OrderIndependentTransparencySettings>(),
+                camera.has::<OrderIndependentTransparencySettings>(),
                 MsaaLimit::Oit,
             ),
             (self.meshlets, MsaaLimit::Meshlets),
@@ -93,28 +130,10 @@ impl Neighbours {
     }
 }
 
-/// The formats that a camera renders to, given its target's.
-pub(super) fn formats(
-    camera: EntityRef,
-    target: TextureFormat,
-) -> impl Iterator<Item = TextureFormat> + use<> {
-    let hdr = camera.contains::<bevy::camera::Hdr>();
-    [
-        Some(if hdr {
-            TextureFormat::Rgba16Float
-        } else {
-            target
-        }),
-        Some(CORE_3D_DEPTH_FORMAT),
-        camera
-            .contains::<NormalPrepass>()
-            .then_some(NORMAL_PREPASS_FORMAT),
-        camera
-            .contains::<MotionVectorPrepass>()
-            .then_some(MOTION_VECTOR_PREPASS_FORMAT),
-    ]
-    .into_iter()
-    .flatten()
+/// Whether a multisampled texture can be one that shaders read. In OpenGL ES that came with
+/// compute, so WebGL2 lacks it; wgpu has no flag for it, and panics.
+pub(super) fn reads_samples(device: &RenderDevice) -> bool {
+    device.limits().max_compute_workgroups_per_dimension > 0
 }
 
 /// Whether wgpu accepts this count for this format. It goes by the adapter's abilities only where

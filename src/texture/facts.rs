@@ -21,13 +21,18 @@ pub(crate) const PACKED_DEPTH_LABEL: &str = "texel_packed_depth";
 pub(crate) struct Device {
     pub features: WgpuFeatures,
     pub max_size: u32,
+    max_volume_size: u32,
+    max_layers: u32,
 }
 
 impl Device {
     pub(crate) fn of(device: &RenderDevice) -> Self {
+        let limits = device.limits();
         Self {
             features: device.features(),
-            max_size: device.limits().max_texture_dimension_2d,
+            max_size: limits.max_texture_dimension_2d,
+            max_volume_size: limits.max_texture_dimension_3d,
+            max_layers: limits.max_texture_array_layers,
         }
     }
 
@@ -46,25 +51,94 @@ impl Device {
             .contains(WgpuFeatures::ADDRESS_MODE_CLAMP_TO_BORDER)
     }
 
-    /// Why uploading such an image would end the game, if it would.
-    pub(crate) fn refusal(&self, format: TextureFormat, size: Extent3d) -> Option<String> {
-        let Extent3d { width, height, .. } = size;
-        let (block_width, block_height) = format.block_dimensions();
-        if width.max(height) > self.max_size {
-            let most = self.max_size;
-            Some(format!(
-                "it is {width}×{height}, and this device allows {most} a side"
-            ))
-        } else if !self.has(format) {
-            Some(format!("this device lacks its format, {format:?}"))
-        } else if width % block_width != 0 || height % block_height != 0 {
-            Some(format!(
-                "{format:?} needs whole {block_width}×{block_height} blocks"
-            ))
-        } else {
-            None
-        }
+    /// The same device without its optional features.
+    pub(crate) fn bare(self) -> Self {
+        let features = WgpuFeatures::empty();
+        Self { features, ..self }
     }
+
+    /// Why uploading such an image would end the game, if it would.
+    pub(crate) fn refusal(&self, facts: &Facts) -> Option<String> {
+        let Facts { format, size, .. } = *facts;
+        let (width, height, depth) = (size.width, size.height, size.depth_or_array_layers);
+        let volume = facts.dimension == TextureViewDimension::D3;
+        let (most, most_layers) = match volume {
+            true => (self.max_volume_size, self.max_volume_size),
+            false => (self.max_size, self.max_layers),
+        };
+        let sliced = (
+            format.is_bcn(),
+            WgpuFeatures::TEXTURE_COMPRESSION_BC_SLICED_3D,
+        );
+        let sliced = [
+            sliced,
+            (
+                format.is_astc(),
+                WgpuFeatures::TEXTURE_COMPRESSION_ASTC_SLICED_3D,
+            ),
+        ];
+        let slices = sliced
+            .iter()
+            .any(|(applies, feature)| *applies && self.features.contains(*feature));
+        Some(if let Some(defect) = facts.defect {
+            defect.into()
+        } else if width.max(height) > most {
+            format!("it is {width}×{height}, and this device allows {most} a side")
+        } else if depth > most_layers {
+            format!("it has {depth} layers, and this device allows {most_layers}")
+        } else if !self.has(format) || (volume && format.is_compressed() && !slices) {
+            format!("this device lacks its format, {format:?}")
+        } else if size.physical_size(format) != size {
+            let (block_width, block_height) = format.block_dimensions();
+            format!("{format:?} needs whole {block_width}×{block_height} blocks")
+        } else {
+            return None;
+        })
+    }
+}
+
+/// What no device accepts. Bevy's KTX2 and DDS loaders pass on whatever a file's header says.
+fn defect(image: &Image, dimension: TextureViewDimension) -> Option<&'static str> {
+    let texture = &image.texture_descriptor;
+    let (format, size) = (texture.format, texture.size);
+    let bytes = || {
+        let (block_width, block_height) = format.block_dimensions();
+        let block = u128::from(format.block_copy_size(None).unwrap_or(0));
+        let levels = (0..).map_while(|level| texture.mip_level_size(level));
+        let blocks = levels.map(|level| {
+            let (columns, rows) = (
+                level.width.div_ceil(block_width),
+                level.height.div_ceil(block_height),
+            );
+            u128::from(columns) * u128::from(rows) * u128::from(level.depth_or_array_layers)
+        });
+        blocks.sum::<u128>() * block
+    };
+    let cube = matches!(
+        dimension,
+        TextureViewDimension::Cube | TextureViewDimension::CubeArray
+    );
+    Some(
+        if size.width.min(size.height).min(size.depth_or_array_layers) == 0 {
+            "it has no texels"
+        } else if !(1..=size.max_mips(texture.dimension)).contains(&texture.mip_level_count) {
+            "its number of mip levels does not fit its size"
+        } else if cube && (size.width != size.height || size.depth_or_array_layers < 6) {
+            "a cube map needs six square faces"
+        } else if texture.dimension == TextureDimension::D1 && format.is_compressed() {
+            "a 1D texture cannot be compressed"
+        } else if texture.dimension != TextureDimension::D2 && format.is_depth_stencil_format() {
+            "a depth texture must be 2D"
+        } else if image
+            .data
+            .as_ref()
+            .is_some_and(|data| (data.len() as u128) < bytes())
+        {
+            "its data is too short for its size and format"
+        } else {
+            return None;
+        },
+    )
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,13 +159,21 @@ pub(crate) struct Facts {
     pub rewritten_in_place: bool,
     pub readable: bool,
     pub packed: bool,
+    pub defect: Option<&'static str>,
 }
 
 impl Facts {
-    pub(crate) fn of(image: &Image, has_texels: bool) -> Self {
+    pub(crate) fn of(image: &Image) -> Self {
         let texture = &image.texture_descriptor;
         let view = image.texture_view_descriptor.as_ref();
         let dimension = view.and_then(|view| view.dimension);
+        let dimension = dimension.unwrap_or(match texture.dimension {
+            TextureDimension::D1 => TextureViewDimension::D1,
+            TextureDimension::D3 => TextureViewDimension::D3,
+            _ if texture.size.depth_or_array_layers > 1 => TextureViewDimension::D2Array,
+            _ => TextureViewDimension::D2,
+        });
+        let defect = defect(image, dimension);
         let view_format = view.and_then(|view| view.format).unwrap_or(texture.format);
         let whole_view = view.is_none_or(|view| {
             let layers = view.array_layer_count;
@@ -105,12 +187,7 @@ impl Facts {
             size: texture.size,
             format: texture.format,
             view_format,
-            dimension: dimension.unwrap_or(match texture.dimension {
-                TextureDimension::D1 => TextureViewDimension::D1,
-                TextureDimension::D3 => TextureViewDimension::D3,
-                _ if texture.size.depth_or_array_layers > 1 => TextureViewDimension::D2Array,
-                _ => TextureViewDimension::D2,
-            }),
+            dimension,
             levels: texture.mip_level_count,
             sampler: match &image.sampler {
                 ImageSampler::Default => None,
@@ -121,7 +198,8 @@ impl Facts {
                 && image
                     .asset_usage
                     .contains(bevy::asset::RenderAssetUsages::RENDER_WORLD),
-            reworkable: has_texels
+            reworkable: image.data.is_some()
+                && defect.is_none()
                 && texture.dimension == TextureDimension::D2
                 && !texture.usage.intersects(gpu_written)
                 && whole_view
@@ -137,6 +215,14 @@ impl Facts {
                     && texture.mip_level_count == 1
                     && !texture.format.is_compressed()),
             packed,
+            defect,
+        }
+    }
+
+    pub(crate) fn check_flat(&self) -> Result<(), String> {
+        match self.dimension {
+            TextureViewDimension::D2 => Ok(()),
+            other => Err(format!("it is a {other:?} texture, not a 2D one")),
         }
     }
 

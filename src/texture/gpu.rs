@@ -21,7 +21,7 @@ use bevy::{
 };
 
 use super::{
-    facts::Device,
+    facts::{Device, Facts},
     plan::{Recipe, View},
     slots::{Binding, Bound, SlotState},
     table::Textures,
@@ -135,7 +135,7 @@ fn screen_uploads(
     extracted.extracted.retain(|(id, image)| {
         let texture = &image.texture_descriptor;
         // The main world reports it; uploading it would end the game.
-        if device.refusal(texture.format, texture.size).is_some() {
+        if device.refusal(&Facts::of(image)).is_some() {
             return false;
         }
         // Into an old texture Bevy writes level 0 alone, which would leave the others stale.

@@ -26,7 +26,7 @@ pub use reflected::TexelAppExt;
 pub use samplers::{Samplers, TextureInfo};
 
 use crate::{
-    CorePlugin, TexelSystems, add_once,
+    CorePlugin, TexelSystems, add_once, ensure_asset,
     file::loader::register_format,
     sampler::{ActiveTextureRules, SamplerPreset, TextureRules},
 };
@@ -46,6 +46,7 @@ impl Plugin for TexturePlugin {
             return;
         }
         add_once::<CorePlugin>(app);
+        ensure_asset::<Image>(app);
         register_format::<SamplerPreset>(app);
         register_format::<TextureRules>(app);
         let handles = app

@@ -135,7 +135,7 @@ pub(crate) struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// The plan for one use, or why one of this crate's materials cannot bind the image.
+    /// The plan for one use, or why its material cannot bind the image.
     pub(crate) fn plan(&self, usage: Usage, layers: &Layers) -> Result<Plan, String> {
         let facts = self.facts;
         let ours = matches!(usage.reader, Reader::Texel(_));
@@ -153,6 +153,9 @@ impl Planner<'_> {
         };
         if let Reader::Texel(shape) = usage.reader {
             self.check_suits(shape, cube, format)?;
+        } else if usage.role.is_some() {
+            // Only `StandardMaterial`'s slots have a role, and they are all 2D.
+            facts.check_flat()?;
         }
 
         let own = facts.sampler.unwrap_or(self.default_sampler);
@@ -161,12 +164,8 @@ impl Planner<'_> {
             start.address = [Address::Repeat; 3];
         }
         // Nothing tells how an unknown shader binds 32-bit floats, and most bind them unfiltered.
-        let wide_floats = !Device {
-            features: default(),
-            ..self.device
-        }
-        .filters(format)
-            && format.required_features().is_empty();
+        let wide_floats =
+            !self.device.bare().filters(format) && format.required_features().is_empty();
         let may_refuse = usage.non_filtering || (wide_floats && usage.role.is_none());
         let depth = format.has_depth_aspect();
         let target = Target {
@@ -264,16 +263,17 @@ impl Planner<'_> {
                 ));
             }
             size.height = width;
-        } else if shape != Shape::Cube && facts.dimension != TextureViewDimension::D2 {
-            return Err(format!(
-                "it is a {:?} texture, not a 2D one",
-                facts.dimension
-            ));
+        } else if shape != Shape::Cube {
+            facts.check_flat()?;
         }
         if !facts.sampled {
             return Err("shaders cannot sample it; see its usages and sample count".into());
         }
-        if let Some(refusal) = self.device.refusal(format, size) {
+        if let Some(refusal) = self.device.refusal(&Facts {
+            format,
+            size,
+            ..facts.clone()
+        }) {
             return Err(refusal);
         }
         if facts.packed || !self.device.filters(format) {

@@ -130,7 +130,7 @@ impl Textures {
             // Bevy keeps the old texture, as it has nothing to upload.
             return;
         }
-        let facts = Facts::of(image, image.data.is_some());
+        let facts = Facts::of(image);
         if entry.facts.as_ref() != Some(&facts) || !facts.rewritten_in_place {
             entry.stamp += 1;
         }
@@ -430,7 +430,7 @@ impl Textures {
                     };
                     let refused = !ours(&usage)
                         && plan.view.recipe.is_none()
-                        && device.refusal(facts.format, facts.size).is_some();
+                        && device.refusal(&facts).is_some();
                     states.push((
                         material,
                         index,
@@ -441,9 +441,7 @@ impl Textures {
             }
         }
         let rebuilt = entry.builds.iter().any(|build| build.wanted);
-        if let Some(why) = device
-            .refusal(facts.format, facts.size)
-            .filter(|_| !rebuilt && facts.sampled)
+        if let Some(why) = device.refusal(&facts).filter(|_| !rebuilt && facts.sampled)
             && merger.errors.is_empty()
         {
             merger.errors.push(format!("cannot be used: {why}"));

@@ -1,6 +1,9 @@
 //! `ConvertToBlinnPhong`.
 
-use crate::{harness::*, mips::glb};
+use crate::{
+    harness::*,
+    mips::{glb, glb_with},
+};
 
 fn materials<M: Material>(stage: &mut Stage) -> Vec<AssetId<M>> {
     let world = stage.world_mut();
@@ -90,4 +93,39 @@ fn converted_materials_look_close_and_follow_their_originals() {
         (material.unlit, material.base_color) = (true, Color::srgb(0.0, 0.0, 1.0))
     });
     assert_eq!(stage.shot().middle(4), BLUE);
+}
+
+#[test]
+fn normal_scale_and_occlusion_strength_follow_the_gltf_specification() {
+    let mut stage = Stage::new(2, 1);
+    stage.camera();
+    stage.sun(Vec3::Z, 0.4);
+    // Under it, an open white surface gives back 0.5.
+    let brightness = 0.5 * LUX / std::f32::consts::PI / 0.48;
+    stage.insert_resource(GlobalAmbientLight {
+        brightness,
+        ..default()
+    });
+    stage.png("a.png", 1, 1, |_, _| [51, 128, 230, 255]);
+    let png = std::fs::read(stage.path("a.png")).unwrap();
+    for (cell, slot) in (0..).zip(["normalTexture", "occlusionTexture"]) {
+        let material = serde_json::json!({
+            slot: {"index": 0, "scale": 3.0, "strength": 0.25},
+            "pbrMetallicRoughness": {"metallicFactor": 0},
+            "extensions": {"KHR_materials_specular": {"specularFactor": 0}},
+        });
+        stage.write(&format!("{slot}.glb"), glb_with(&png, material));
+        let scene = WorldAssetRoot(stage.load(&format!("{slot}.glb#Scene0")));
+        let place = stage.place(cell);
+        stage.spawn((scene, place, ConvertToBlinnPhong::default()));
+    }
+    let stored = Vec3::new(51.0, 128.0, 230.0) / 127.5 - 1.0;
+    let normal = (stored * Vec3::new(3.0, 3.0, 1.0)).normalize();
+    let picture = stage.shot();
+    assert_near(picture.middle(0), grey(encode(0.5 + 0.4 * normal.z)), 1);
+    assert_near(
+        picture.middle(1),
+        grey(encode(0.5 * (1.0 + 0.25 * (0.2 - 1.0)) + 0.4)),
+        1,
+    );
 }

@@ -317,3 +317,14 @@ fn the_editor_goes_to_the_window_when_the_first_camera_is_offscreen() {
         "hidden, it has no context at all"
     );
 }
+
+#[test]
+fn previewing_a_shadow_preset_is_no_error() {
+    let mut artist = Artist::new();
+    let preview = |artist: &mut Artist| artist.shot().crop(5 * 16 + 2);
+    let before = preview(&mut artist);
+    artist.click("a.sampler.ron");
+    artist.click("shadow_hard");
+    assert!(preview(&mut artist) != before, "the preview follows");
+    artist.assert_no_problems();
+}

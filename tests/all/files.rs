@@ -19,13 +19,7 @@ fn read<A: Asset + Clone>(files: &[(&str, &[u8])]) -> (Option<A>, String) {
         ..default()
     };
     let mut app = App::new();
-    app.add_plugins((
-        MinimalPlugins,
-        assets,
-        ImagePlugin::default(),
-        bevy::mesh::MeshPlugin,
-        TexelPlugins,
-    ));
+    app.add_plugins((MinimalPlugins, assets, TexelPlugins));
     app.finish();
     let server = app.world().resource::<AssetServer>().clone();
     let handle = server.load::<A>(files[0].0.to_owned());
@@ -356,4 +350,28 @@ fn a_parent_that_appears_or_changes_reaches_its_children() {
     stage.shot().assert_all("the last good value", 0, BLUE);
     stage.entity(quad).despawn();
     stage.until(|stage| stage.problems().is_empty());
+}
+
+#[test]
+fn explosive_input_is_refused() {
+    let rules = |pattern: &str, count: usize| {
+        let rules = (0..count).map(|n| format!("(path: \"{n}{pattern}\"),"));
+        format!("(rules: [{}])", rules.collect::<String>())
+    };
+    for (text, message) in [
+        (rules(&"{a,b}".repeat(40), 1), "32 wildcards"),
+        (rules(&"a".repeat(600), 1), "512 bytes"),
+        (rules("*", 5000), "at most 4096"),
+        (rules(&"{a*,?b}/**/".repeat(6), 4096), "too complex"),
+        ("[".repeat(1 << 19), ":1:"),
+        ("Some(".repeat(1 << 17), ":1:"),
+        ("/*".repeat(1 << 19), ":1:"),
+        ("{(".repeat(1 << 18), ":1:"),
+    ] {
+        let (rules, problems) = read::<TextureRules>(&[("a.textures.ron", text.as_bytes())]);
+        assert!(
+            rules.is_none() && problems.contains(message),
+            "{message:?} is not in {problems:?}"
+        );
+    }
 }

@@ -16,7 +16,7 @@ use bevy::{
     render::{
         RenderPlugin,
         render_resource::{TextureDimension, TextureFormat},
-        settings::{WgpuFeatures, WgpuSettings},
+        settings::{WgpuFeatures, WgpuLimits, WgpuSettings, WgpuSettingsPriority},
     },
 };
 use bevy_texel::cli::Headless;
@@ -37,7 +37,7 @@ pub const CELL: u32 = 32;
 pub struct Setup {
     /// Uses the real file watcher.
     pub watch: bool,
-    /// No bindless, border colours, 16-bit formats or filtered floats, as on the web.
+    /// No optional features: no bindless, border colours, 16-bit formats or filtered floats.
     pub limited: bool,
     pub nearest_by_default: bool,
     pub async_pipelines: bool,
@@ -74,14 +74,18 @@ impl Stage {
 
     pub fn with_plugins(columns: u32, rows: u32, setup: Setup, add: impl FnOnce(&mut App)) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let lacking = WgpuFeatures::TEXTURE_BINDING_ARRAY
-            | WgpuFeatures::ADDRESS_MODE_CLAMP_TO_BORDER
-            | WgpuFeatures::TEXTURE_FORMAT_16BIT_NORM
-            | WgpuFeatures::FLOAT32_FILTERABLE
-            | WgpuFeatures::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES;
-        let gpu = WgpuSettings {
-            disabled_features: setup.limited.then_some(lacking),
-            ..default()
+        let gpu = match (crate::webgl2::is_on(), setup.limited) {
+            (false, false) => default(),
+            (webgl2, _) => WgpuSettings {
+                priority: WgpuSettingsPriority::WebGPU,
+                features: WgpuFeatures::empty(),
+                limits: if webgl2 {
+                    WgpuLimits::downlevel_webgl2_defaults()
+                } else {
+                    default()
+                },
+                ..default()
+            },
         };
         let plugins = Headless::plugins()
             .set(AssetPlugin {

@@ -107,6 +107,7 @@ fn point_and_spot_lights_match_the_formula() {
             stage.spawn((
                 PointLight {
                     intensity: 0.0,
+                    range: 0.2,
                     ..default()
                 },
                 Transform::from_xyz(0.0, 0.0, 1.0),
@@ -406,6 +407,10 @@ fn alpha_modes_and_transmission_blend_as_stated() {
     }
     let expected = |x: u32, _| Some(pixel(cases[(x / CELL) as usize].2));
     stage.shot().assert_matches("alpha modes", 2, expected);
+    // Bevy's order-independent transparency needs storage buffers.
+    if crate::webgl2::is_on() {
+        return;
+    }
     stage
         .entity(camera)
         .insert(bevy::core_pipeline::oit::OrderIndependentTransparencySettings::default());

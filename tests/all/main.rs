@@ -19,5 +19,7 @@ mod shadows;
 mod stress;
 mod surfaces;
 mod terrain;
+mod validation;
 mod variants;
 mod water;
+mod webgl2;

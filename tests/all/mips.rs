@@ -18,6 +18,11 @@ fn levels(stage: &mut Stage, image: &Handle<Image>) -> u32 {
 
 /// A GLB that holds one quad with an embedded PNG.
 pub fn glb(png: &[u8]) -> Vec<u8> {
+    let material = serde_json::json!({"name": "paint", "pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}, "extensions": {"KHR_materials_unlit": {}}});
+    glb_with(png, material)
+}
+
+pub fn glb_with(png: &[u8], material: serde_json::Value) -> Vec<u8> {
     let floats = [
         -0.5_f32, 0.5, 0.0, -0.5, -0.5, 0.0, 0.5, 0.5, 0.0, 0.5, -0.5, 0.0, 0.0, 0.0, 0.0, 1.0,
         1.0, 0.0, 1.0, 1.0,
@@ -25,7 +30,7 @@ pub fn glb(png: &[u8]) -> Vec<u8> {
     let json = serde_json::json!({
         "asset": {"version": "2.0"}, "scenes": [{"nodes": [0]}], "nodes": [{"mesh": 0}],
         "meshes": [{"primitives": [{"attributes": {"POSITION": 0, "TEXCOORD_0": 1}, "mode": 5, "material": 0}]}],
-        "materials": [{"name": "paint", "pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}, "extensions": {"KHR_materials_unlit": {}}}],
+        "materials": [material],
         "textures": [{"source": 0}], "images": [{"bufferView": 1, "mimeType": "image/png"}],
         "accessors": [
             {"bufferView": 0, "componentType": 5126, "count": 4, "type": "VEC3", "min": [-0.5, -0.5, 0], "max": [0.5, 0.5, 0]},

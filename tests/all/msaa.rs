@@ -364,3 +364,26 @@ fn random_changes_give_no_gpu_error() {
     }
     assert_eq!(stage.shot().at(16, 16), GREEN);
 }
+
+#[test]
+fn reading_depth_turns_it_off_on_webgl2_alone() {
+    let mut stage = Stage::new(1, 1);
+    let camera = stage.camera();
+    stage.show(0, glowing(Color::WHITE));
+    let expected = match crate::webgl2::is_on() {
+        true => (Msaa::Off, Some(MsaaLimit::Device)),
+        false => (Msaa::Sample4, None),
+    };
+    stage
+        .entity(camera)
+        .insert((Msaa::Sample4, DebugView::from(DebugMode::Depth)));
+    assert_near(stage.shot().middle(0), grey(25), 1);
+    assert_eq!(status(&mut stage, camera), expected);
+    stage.entity(camera).remove::<DebugView>();
+    assert_eq!(stage.shot().middle(0), WHITE);
+    assert_eq!(status(&mut stage, camera), (Msaa::Sample4, None));
+    stage.insert_resource(MsaaRequest(Msaa::Sample4));
+    stage.entity(camera).insert(DepthPrepass);
+    assert_eq!(stage.shot().middle(0), WHITE);
+    assert_eq!(status(&mut stage, camera), expected);
+}

@@ -1,12 +1,29 @@
-//! Random edits to a running scene.
+//! Random operations on a running scene. `TEXEL_STRESS=10000` sets their number, and then the test
+//! must run alone, since it checks the memory of the whole process.
 
-use bevy::math::Affine2;
+use bevy::{camera::Viewport, math::Affine2, render::renderer::RenderInstance};
 use fastrand::Rng;
 
 use crate::harness::*;
 
 const IMAGES: [&str; 2] = ["a.png", "b.png"];
-const TEXTS: [(&str, &[&str]); 5] = [
+const ROUND: usize = 40;
+const TEXTS: [(&str, &[&str]); 7] = [
+    (
+        "t.quality.ron",
+        &[
+            "()",
+            r#"(default: "low", tiers: [(name: "low", msaa: 1, lod_min: 1, shadows: (sampler: "shadow_hard", map_size: 64))])"#,
+            r#"(default: "high", tiers: [(name: "high", msaa: 1, anisotropy: 2, normal_maps: false)])"#,
+        ],
+    ),
+    (
+        "w.water.ron",
+        &[
+            r#"(diffuse_map: "b.png")"#,
+            r#"(ripples: [(image: "a.png", sampler: "q.sampler.ron")])"#,
+        ],
+    ),
     (
         "p.sampler.ron",
         &[
@@ -52,7 +69,7 @@ const TEXTS: [(&str, &[&str]); 5] = [
 ];
 
 fn write_image(stage: &Stage, file: &str, random: &mut Rng) {
-    let (width, height, deep) = (random.u32(1..40), random.u32(1..40), random.u8(..4));
+    let (width, height, deep) = (random.u32(1..40), random.u32(1..40), random.u8(..5));
     let noise = image::RgbaImage::from_fn(width, height, |_, _| {
         [random.u8(..), random.u8(..), 200, random.u8(..3) * 127].into()
     });
@@ -60,6 +77,7 @@ fn write_image(stage: &Stage, file: &str, random: &mut Rng) {
     match deep {
         0 => noise.to_luma16().save(stage.path(file)),
         1 => noise.to_rgba16().save(stage.path(file)),
+        2 => noise.to_luma_alpha8().save(stage.path(file)),
         _ => noise.save(stage.path(file)),
     }
     .unwrap();
@@ -76,11 +94,15 @@ fn write_sound_files(stage: &Stage, random: &mut Rng) {
 
 fn build_scene(stage: &mut Stage) -> Vec<Entity> {
     let rules = stage.load("r.textures.ron");
-    stage.insert_resource(ActiveTextureRules(rules));
+    let tiers = stage.load("t.quality.ron");
+    stage
+        .insert_resource(ActiveTextureRules(rules))
+        .insert_resource(ActiveQualityTiers(tiers));
     let (a, b) = (stage.load(IMAGES[0]), stage.load(IMAGES[1]));
     vec![
         stage.cell::<BlinnPhongMaterial>(0, stage.load("m.blinn_phong.ron")),
         stage.cell::<BlinnPhongMaterial>(1, stage.load("n.blinn_phong.ron")),
+        stage.cell::<WaterMaterial>(4, stage.load("w.water.ron")),
         stage.show(
             2,
             StandardMaterial {
@@ -99,65 +121,188 @@ fn build_scene(stage: &mut Stage) -> Vec<Entity> {
 }
 
 fn lit_stage() -> Stage {
-    let mut stage = Stage::new(4, 1);
+    let mut stage = Stage::new(5, 1);
+    stage
+        .insert_resource(bevy::light::DirectionalLightShadowMap { size: 64 })
+        .insert_resource(bevy::light::PointLightShadowMap { size: 64 });
     stage.camera();
     stage.sun(Vec3::new(0.3, 0.4, 1.0), 0.9);
     stage
 }
 
-#[test]
-fn after_any_edits_the_picture_is_that_of_a_fresh_start() {
-    let random = &mut Rng::with_seed(4);
-    let mut stage = lit_stage();
-    write_sound_files(&stage, random);
-    let mut quads = build_scene(&mut stage);
-    let server = stage.world().resource::<AssetServer>().clone();
-    let files = || TEXTS.iter().map(|text| text.0).chain(IMAGES);
-    for round in 0..8 {
-        for _ in 0..40 {
-            let ((text_file, texts), image) = (
-                TEXTS[random.usize(..TEXTS.len())],
-                IMAGES[random.usize(..IMAGES.len())],
-            );
-            let (text, any) = (
-                texts[random.usize(..texts.len())],
-                [text_file, image][random.usize(..2)],
-            );
-            match random.u8(..10) {
-                0..3 => stage.write(text_file, text),
-                3..6 => write_image(&stage, image, random),
-                6 => stage.write(any, &text[..text.len() / 2]),
-                7 => drop(std::fs::remove_file(stage.path(any))),
-                8 => stage
-                    .world_mut()
-                    .insert_resource(Quality::new(["low", "high"][random.usize(..2)])),
-                _ => {
-                    quads
-                        .into_iter()
-                        .for_each(|quad| stage.entity(quad).despawn());
-                    stage.after(random.usize(1..6));
-                    quads = build_scene(&mut stage);
-                }
-            }
-            server.reload(text_file);
-            server.reload(image);
-            stage.after(random.usize(1..4));
+/// A camera or a light.
+fn spawn_visitor(stage: &mut Stage, random: &mut Rng) -> Entity {
+    let shadow_maps_enabled = random.bool();
+    let mut visitor = stage
+        .world_mut()
+        .spawn(Transform::from_xyz(random.f32(), 0.0, 3.0));
+    match random.u8(..4) {
+        0 => visitor.insert(PointLight {
+            shadow_maps_enabled,
+            ..default()
+        }),
+        1 => visitor.insert(SpotLight {
+            shadow_maps_enabled,
+            ..default()
+        }),
+        2 => visitor.insert(DirectionalLight {
+            shadow_maps_enabled,
+            ..default()
+        }),
+        _ => {
+            let camera = Camera {
+                order: random.isize(1..),
+                viewport: Some(Viewport {
+                    physical_size: UVec2::splat(16),
+                    ..default()
+                }),
+                ..default()
+            };
+            visitor.insert((
+                Camera3d::default(),
+                camera,
+                Msaa::Off,
+                bevy::core_pipeline::tonemapping::Tonemapping::None,
+            ))
         }
+    }
+    .id()
+}
+
+struct Run {
+    stage: Stage,
+    random: Rng,
+    quads: Vec<Entity>,
+    visitors: Vec<Entity>,
+}
+
+fn files() -> impl Iterator<Item = &'static str> {
+    TEXTS.iter().map(|text| text.0).chain(IMAGES)
+}
+
+fn despawn(stage: &mut Stage, entities: impl Iterator<Item = Entity>) {
+    entities.for_each(|entity| stage.entity(entity).despawn());
+}
+
+impl Run {
+    fn operate(&mut self) {
+        let Self {
+            stage,
+            random,
+            quads,
+            visitors,
+        } = self;
+        let (text_file, texts) = random.choice(TEXTS).unwrap();
+        let (text, image) = (
+            *random.choice(texts).unwrap(),
+            random.choice(IMAGES).unwrap(),
+        );
+        let any = [text_file, image][random.usize(..2)];
+        let (here, away) = (stage.path(any), stage.path(&format!("{any}.away")));
+        match random.u8(..15) {
+            0..3 => stage.write(text_file, text),
+            3..6 => write_image(stage, image, random),
+            6 => {
+                let bytes = std::fs::read(here).unwrap_or_default();
+                stage.write(any, &bytes[..random.usize(..=bytes.len())]);
+            }
+            7 => drop(std::fs::remove_file(here)),
+            8 => drop(std::fs::rename(here, away)),
+            9 => drop(std::fs::rename(away, here)),
+            10 => drop(stage.insert_resource(Quality::new(
+                random.choice(["low", "medium", "high"]).unwrap(),
+            ))),
+            11 | 12 if visitors.len() < 4 => visitors.push(spawn_visitor(stage, random)),
+            11..14 => despawn(stage, visitors.pop().into_iter()),
+            _ => {
+                despawn(stage, quads.drain(..));
+                stage.world_mut().remove_resource::<ActiveTextureRules>();
+                stage.after(random.usize(1..6));
+                *quads = build_scene(stage);
+            }
+        }
+        let server = stage.world().resource::<AssetServer>();
+        server.reload(text_file);
+        server.reload(image);
+        stage.after(random.usize(1..4));
+    }
+
+    /// Mends the files, and returns a new app on the same ones.
+    fn restore(&mut self) -> Stage {
+        let stage = &mut self.stage;
+        despawn(stage, self.visitors.drain(..));
         stage.world_mut().remove_resource::<Quality>();
         stage.shot();
-        write_sound_files(&stage, random);
+        write_sound_files(stage, &mut self.random);
         for file in files() {
-            if server.get_path_id(file).is_some() {
+            if stage
+                .world()
+                .resource::<AssetServer>()
+                .get_path_id(file)
+                .is_some()
+            {
                 stage.reload(file);
             }
         }
-
         let mut fresh = lit_stage();
         files().for_each(|file| fresh.write(file, std::fs::read(stage.path(file)).unwrap()));
         build_scene(&mut fresh);
+        fresh
+    }
+}
+
+/// How many samplers and textures wgpu holds for the app.
+fn live_objects(stage: &Stage) -> [usize; 2] {
+    let instance = stage.render_world().resource::<RenderInstance>();
+    let report = instance.generate_report().unwrap().hub;
+    [report.samplers, report.textures].map(|kind| kind.num_kept_from_user)
+}
+
+fn resident_mebibytes() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let mut words = status
+        .split_whitespace()
+        .skip_while(|word| *word != "VmRSS:");
+    words.nth(1).unwrap().parse::<usize>().unwrap() >> 10
+}
+
+#[test]
+fn after_any_operations_the_picture_is_that_of_a_fresh_start() {
+    let asked = std::env::var("TEXEL_STRESS")
+        .ok()
+        .map(|count| count.parse::<usize>().unwrap());
+    let (mut stage, mut random) = (lit_stage(), Rng::with_seed(4));
+    write_sound_files(&stage, &mut random);
+    let quads = build_scene(&mut stage);
+    let mut run = Run {
+        stage,
+        random,
+        quads,
+        visitors: Vec::new(),
+    };
+    let mut memory = Vec::new();
+    // A long run has longer rounds, so that its time goes into operations.
+    let (rounds, length) = asked.map_or((3, ROUND), |count| (20, count / 20));
+    for round in 1..=rounds {
+        (0..length).for_each(|_| run.operate());
+        let mut fresh = run.restore();
+        let stage = &mut run.stage;
         stage
             .shot()
             .assert_like(&format!("stress round {round}"), 0, &fresh.shot());
         assert_eq!(stage.problems(), fresh.problems(), "round {round}");
+        let (live, needed) = (live_objects(stage), live_objects(&fresh));
+        println!(
+            "{} operations: {live:?} samplers and textures; a fresh start has {needed:?}",
+            round * length
+        );
+        assert!(live[0] <= needed[0] && live[1] <= needed[1]);
+        drop(fresh);
+        memory.extend(asked.map(|_| resident_mebibytes()));
+    }
+    if let Some(last) = memory.last() {
+        println!("MiB after each round: {memory:?}");
+        // Bevy keeps every pipeline, so memory grows until the scene has met each variant.
+        assert!(*last < memory[rounds / 2] * 11 / 10);
     }
 }

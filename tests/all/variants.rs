@@ -160,7 +160,8 @@ fn draw(stage: &mut Stage, row: [usize; FEATURES.len()]) -> Picture {
         })),
         _ => {}
     }
-    if extra == 1 {
+    // Bevy's own layout for these ranges is too small where they are a uniform.
+    if extra == 1 && !crate::webgl2::is_on() {
         stage.entity(quad).insert(VisibilityRange {
             start_margin: 0.0..1.0,
             end_margin: 50.0..60.0,

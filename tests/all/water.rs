@@ -287,3 +287,26 @@ fn a_flow_map_carries_the_picture_at_its_speed() {
             .map(|was| pixel(Vec3::splat(1.0 - was)))
     });
 }
+
+#[test]
+fn a_crest_shows_though_the_still_surface_is_out_of_view() {
+    let mut stage = Stage::new(1, 1);
+    stage.camera();
+    stage.sun(Vec3::Z, 1.0);
+    let map = stage.add(image_of(1, 1, TextureFormat::Rgba8UnormSrgb, |_, _| {
+        GREEN.into()
+    }));
+    let water = stage.add(plain(map.into()));
+    let below = Transform::from_xyz(0.0, -3.0, 1.0).with_scale(Vec3::splat(0.5));
+    stage.mesh(Rectangle::new(4.0, 4.0), water.clone(), below);
+    stage.shot().assert_all("still", 0, BLACK);
+    // It runs along z, and has a crest at z = 1.
+    let wave = Wave {
+        height: 3.0,
+        length: 4.0,
+        direction: 90.0,
+        speed: 0.0,
+    };
+    stage.change(&water, |water| water.waves = vec![wave]);
+    stage.shot().assert_all("lifted", 1, GREEN);
+}

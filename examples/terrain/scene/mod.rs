@@ -98,15 +98,15 @@ fn stage(terrain: Res<Terrain>, assets: Res<AssetServer>, mut commands: Commands
         far: 3000.0,
         ..default()
     };
-    // The depth prepass gives the water its depth and its soft shore.
-    commands.spawn((
+    let mut camera = commands.spawn((
         Camera3d::default(),
         Projection::from(lens),
         terrain.orbit,
         terrain.orbit.transform(),
         haze,
-        DepthPrepass,
     ));
+    // The prepass gives the water its depth and its soft shore. WebGL2 cannot read it.
+    camera.insert_if(DepthPrepass, || !cfg!(target_family = "wasm"));
     let sun = DirectionalLight {
         color: Color::srgb(1.0, 0.92, 0.78),
         illuminance: 7500.0,
@@ -114,7 +114,8 @@ fn stage(terrain: Res<Terrain>, assets: Res<AssetServer>, mut commands: Commands
         ..default()
     };
     let cascades = CascadeShadowConfigBuilder {
-        num_cascades: 2,
+        // WebGL2 has one cascade.
+        num_cascades: if cfg!(target_family = "wasm") { 1 } else { 2 },
         first_cascade_far_bound: 55.0,
         maximum_distance: 190.0,
         ..default()

@@ -158,7 +158,8 @@ fn shade(in: Varyings, here: Fragment, given: lighting::Surface, base: vec4<f32>
 #endif
     ambient *= surroundings;
 #ifdef OCCLUSION_MAP
-    ambient *= read_map(maps::occlusion_map, maps::occlusion_sampler, coordinates(here, #{OCCLUSION_MAP}u), #{OCCLUSION_MAP}u, material.maps[3]).r;
+    let open = read_map(maps::occlusion_map, maps::occlusion_sampler, coordinates(here, #{OCCLUSION_MAP}u), #{OCCLUSION_MAP}u, material.maps[3]).r;
+    ambient *= mix(1.0, open, material.occlusion_strength);
 #endif
     var color = (ambient + diffuse * lit.diffuse + specular * lit.specular) * view.exposure;
 #ifdef REFLECTION

@@ -95,6 +95,9 @@ pub struct BlinnPhongMaterial {
     pub emissive_map: Option<TextureMap>,
     /// Its red multiplies the ambient light.
     pub occlusion_map: Option<TextureMap>,
+    /// How much of the `occlusion_map` applies, as in glTF.
+    #[reflect(@0.0..=1.0_f32)]
+    pub occlusion_strength: f32,
     /// Tilts the normal.
     pub normal_map: Option<NormalMap>,
     /// Tilts the normal further.
@@ -143,6 +146,7 @@ impl Default for BlinnPhongMaterial {
             metallic_roughness_map: None,
             emissive_map: None,
             occlusion_map: None,
+            occlusion_strength: 1.0,
             normal_map: None,
             bump_map: None,
             reflection_map: None,

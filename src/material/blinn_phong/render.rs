@@ -105,6 +105,7 @@ impl BlinnPhongMaterial {
             blur: reflection.blur,
             lightmap_exposure: self.lightmap_exposure,
             sheen: self.sheen,
+            occlusion_strength: self.occlusion_strength,
             uv: state.uv_layer(
                 0,
                 &self.uv,

@@ -35,9 +35,6 @@ struct Water {
     flow_reach: f32,
     fresnel: f32,
     flow: Motion,
-    ripple_uvs: array<UvLayer, 2>,
-    ripples: array<NormalDecode, 2>,
-    waves: array<Wave, 4>,
 }
 
 struct Material {
@@ -54,9 +51,14 @@ struct Material {
     blur: f32,
     lightmap_exposure: f32,
     sheen: f32,
+    occlusion_strength: f32,
     uv: UvLayer,
     normal: NormalDecode,
     water: Water,
+    // Not in `Water`, since WebGL2 nests structs at most four deep, the uniform block included.
+    ripple_uvs: array<UvLayer, 2>,
+    ripples: array<NormalDecode, 2>,
+    waves: array<Wave, 4>,
     maps: array<Emulation, 8>,
 }
 

@@ -1,5 +1,6 @@
 //! [`WaterMaterial`].
 
+mod bounds;
 mod render;
 
 use std::f64::consts::TAU;
@@ -25,6 +26,7 @@ impl Plugin for WaterPlugin {
     fn build(&self, app: &mut App) {
         add_material::<WaterMaterial>(app);
         render::load_shader(app);
+        bounds::plugin(app);
     }
 }
 

@@ -95,7 +95,7 @@ impl WaterMaterial {
             color.to_linear().to_vec4()
         };
         let cyclic = |index, speed| state.motion(index, speed).data(Vec2::ZERO, BVec2::TRUE);
-        let mut water = WaterData {
+        let water = WaterData {
             deep: tint(self.deep, Color::srgb_u8(0x0b, 0x3c, 0x5d)),
             sky: self.sky.to_linear().to_vec4(),
             depth: self.depth.max(1e-3),
@@ -106,20 +106,9 @@ impl WaterMaterial {
                 .map_or(0.0, |flow| flow.speed * flow.period),
             fresnel: self.fresnel,
             flow: cyclic(FLOW_MOTION, self.flow_cycles()),
-            ..default()
         };
-        for (index, (ripples, place)) in self.ripples.iter().zip(RIPPLE_PLACES).enumerate() {
-            water.ripple_uvs[index] = state.uv_layer(RIPPLE_MOTIONS + index, &ripples.uv, &[place]);
-            water.ripples[index] = state.normal_decode(place, ripples.strength, ripples.flip_green);
-        }
-        for (index, (data, wave)) in water.waves.iter_mut().zip(&self.waves).enumerate() {
-            *data = WaveData {
-                shape: (wave.cycles_per_unit(), wave.height, 0.0).into(),
-                motion: cyclic(WAVE_MOTIONS + index, wave.cycles_per_second()),
-            };
-        }
         let reflection = self.reflection_map.clone().unwrap_or_default();
-        MaterialData {
+        let mut data = MaterialData {
             diffuse: tint(self.shallow, Color::srgba_u8(0x4f, 0xb3, 0xbf, 0x80)),
             specular: self.specular.to_linear().to_vec3(),
             shininess: self.shininess.max(0.0),
@@ -128,7 +117,18 @@ impl WaterMaterial {
             uv: state.uv_layer(0, &self.uv, &[Place::Diffuse]),
             water,
             ..default()
+        };
+        for (index, (ripples, place)) in self.ripples.iter().zip(RIPPLE_PLACES).enumerate() {
+            data.ripple_uvs[index] = state.uv_layer(RIPPLE_MOTIONS + index, &ripples.uv, &[place]);
+            data.ripples[index] = state.normal_decode(place, ripples.strength, ripples.flip_green);
         }
+        for (index, (slot, wave)) in data.waves.iter_mut().zip(&self.waves).enumerate() {
+            *slot = WaveData {
+                shape: (wave.cycles_per_unit(), wave.height, 0.0).into(),
+                motion: cyclic(WAVE_MOTIONS + index, wave.cycles_per_second()),
+            };
+        }
+        data
     }
 
     fn variant(&self) -> ShaderVariant {

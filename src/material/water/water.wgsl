@@ -31,7 +31,7 @@ struct Varyings {
 fn waves(place: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
     var sum = vec3(0.0);
     for (var i = 0u; i < #{WAVES}u; i++) {
-        let shape = material.water.waves[i].shape;
+        let shape = material.waves[i].shape;
         let angle = TAU * fract(dot(shape.xy, place) - phases[i]);
         sum += shape.z * vec3(sin(angle), TAU * cos(angle) * shape.xy);
     }
@@ -43,7 +43,7 @@ fn vertex(in: Vertex) -> Varyings {
     let placed = mesh::place(in);
     var out: Varyings;
     for (var i = 0u; i < #{WAVES}u; i++) {
-        out.wave_phases[i] = motion_now(material.water.waves[i].motion).x;
+        out.wave_phases[i] = motion_now(material.waves[i].motion).x;
     }
     let position = placed.position + vec3(0.0, waves(placed.position.xz, out.wave_phases).x, 0.0);
     out.position = position_world_to_clip(position);
@@ -55,7 +55,7 @@ fn vertex(in: Vertex) -> Varyings {
     uv = in.uv;
 #endif
     out.uvs = vec4(uv, transformed(material.uv, uv));
-    out.ripple_uvs = vec4(transformed(material.water.ripple_uvs[0], uv), transformed(material.water.ripple_uvs[1], uv));
+    out.ripple_uvs = vec4(transformed(material.ripple_uvs[0], uv), transformed(material.ripple_uvs[1], uv));
     return out;
 }
 
@@ -100,7 +100,7 @@ fn read_flowing(t: texture_2d<f32>, s: sampler, uv: vec2<f32>, layer: UvLayer, f
 
 // The slope that one ripple layer adds, in world space.
 fn ripple(texel: vec4<f32>, layer: u32, offset: vec3<f32>, base: vec3<f32>, uv: vec2<f32>) -> vec3<f32> {
-    let direction = maps::decode_normal(texel.rgb, material.water.ripples[layer]);
+    let direction = maps::decode_normal(texel.rgb, material.ripples[layer]);
     let frame = geometry::tangent_frame(geometry::uv_gradients(offset, base, uv), base);
     return frame * vec3(-direction.xy / direction.z, 0.0);
 }
@@ -133,16 +133,16 @@ fn fragment(in: Varyings) -> @location(0) vec4<f32> {
 
     var slope = vec3(0.0);
 #ifdef FIRST_RIPPLES
-    let first = read_flowing(maps::normal_map, maps::normal_sampler, in.ripple_uvs.xy, material.water.ripple_uvs[0], flow, #{FIRST_RIPPLES}u, 4u);
+    let first = read_flowing(maps::normal_map, maps::normal_sampler, in.ripple_uvs.xy, material.ripple_uvs[0], flow, #{FIRST_RIPPLES}u, 4u);
     slope += ripple(first, 0u, in.offset, base, in.ripple_uvs.xy);
 #endif
 #ifdef SECOND_RIPPLES
-    let second = read_flowing(maps::bump_map, maps::bump_sampler, in.ripple_uvs.zw, material.water.ripple_uvs[1], flow, #{SECOND_RIPPLES}u, 5u);
+    let second = read_flowing(maps::bump_map, maps::bump_sampler, in.ripple_uvs.zw, material.ripple_uvs[1], flow, #{SECOND_RIPPLES}u, 5u);
     slope += ripple(second, 1u, in.offset, base, in.ripple_uvs.zw);
 #endif
 #ifdef FLOW_MAP
     // The mean of two copies is flatter than one, which would show as a pulse.
-    let apart = saturate(length(flow.first - flow.second) * length(material.water.ripple_uvs[0].matrix) * 16.0);
+    let apart = saturate(length(flow.first - flow.second) * length(material.ripple_uvs[0].matrix) * 16.0);
     slope *= mix(1.0, inverseSqrt(1.0 - 2.0 * flow.blend * (1.0 - flow.blend)), apart);
 #endif
     let swell = waves(position.xz, in.wave_phases);

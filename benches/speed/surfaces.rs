@@ -1,0 +1,143 @@
+//! Water beside `bevy_water`, bump beside normal mapping, and emulated beside hardware sampling.
+
+use bevy::{core_pipeline::prepass::DepthPrepass, prelude::*};
+use bevy_texel::{cli::Headless, prelude::*};
+use bevy_water::material::{StandardWaterMaterial, WaterMaterialPlugin};
+
+use crate::{
+    Bench, HD, UHD,
+    frames::{studio, wall},
+};
+
+/// The sample lake, with two ripple layers and two waves, or `bevy_water`'s default, over a bed.
+fn water(size: UVec2, ours: bool) -> Headless {
+    let mut app = crate::app(size, |app| match ours {
+        true => _ = app.add_plugins(TexelPlugins),
+        false => _ = app.add_plugins(WaterMaterialPlugin),
+    });
+    let world = app.world_mut();
+    studio(world, false);
+    let camera = world
+        .query_filtered::<Entity, With<Camera>>()
+        .single(world)
+        .unwrap();
+    let above = Transform::from_xyz(0.0, 14.0, 18.0).looking_at(Vec3::ZERO, Vec3::Y);
+    world.entity_mut(camera).insert((above, DepthPrepass));
+    let square = Plane3d::new(Vec3::Y, Vec2::splat(64.0)).mesh();
+    let sand = StandardMaterial {
+        unlit: true,
+        ..Color::srgb(0.5, 0.45, 0.3).into()
+    };
+    let bed = (
+        Mesh3d(world.add_asset(square)),
+        MeshMaterial3d::<StandardMaterial>(world.add_asset(sand)),
+    );
+    world.spawn((bed, Transform::from_xyz(0.0, -4.0, 0.0)));
+    let surface = Mesh3d(world.add_asset(square.subdivisions(63)));
+    if ours {
+        let lake = world.load_asset::<WaterMaterial>("materials/lake.water.ron");
+        world.spawn((surface, MeshMaterial3d(lake)));
+    } else {
+        let mut lake = StandardWaterMaterial::default();
+        (lake.base.alpha_mode, lake.base.perceptual_roughness) = (AlphaMode::Blend, 0.22);
+        lake.extension.coord_scale = Vec2::splat(128.0);
+        let lake = world.add_asset::<StandardWaterMaterial>(lake);
+        world.spawn((surface, MeshMaterial3d(lake)));
+    }
+    app
+}
+
+/// The wall of `frame/sun`, with a change to its material.
+fn changed_wall(size: UVec2, change: impl Fn(&mut BlinnPhongMaterial, &AssetServer)) -> Headless {
+    let mut app = crate::app(size, |app| {
+        wall(app.add_plugins(TexelPlugins), Shading::Phong, false, 0)
+    });
+    app.frame().unwrap();
+    let server = app.world().resource::<AssetServer>().clone();
+    let mut materials = app.world_mut().resource_mut::<Assets<BlinnPhongMaterial>>();
+    materials
+        .iter_mut()
+        .for_each(|(_, material)| change(material, &server));
+    app
+}
+
+/// Each emulated mode, the nearest hardware one, and the tiles that show the difference.
+fn modes() -> [(&'static str, SamplerPreset, SamplerPreset, f32); 6] {
+    let plain = SamplerPreset::TRILINEAR;
+    let border = |border| SamplerPreset {
+        border: Some(border),
+        ..plain.with_address(Address::ClampToBorder)
+    };
+    [
+        (
+            "lod_bias",
+            SamplerPreset {
+                lod_bias: Some(0.25),
+                ..plain
+            },
+            plain,
+            4.0,
+        ),
+        (
+            "unnormalized",
+            SamplerPreset {
+                unnormalized: Some(true),
+                ..plain
+            },
+            plain,
+            4.0,
+        ),
+        (
+            "mirror_once",
+            plain.with_address(Address::MirrorOnce),
+            plain.with_address(Address::MirrorRepeat),
+            4.0,
+        ),
+        (
+            "border",
+            border(Border::Custom(Color::srgb(0.9, 0.9, 0.9))),
+            border(Border::OpaqueWhite),
+            1.2,
+        ),
+        ("sharp", SamplerPreset::PIXEL_ART, plain, 0.25),
+        ("cubic", SamplerPreset::BICUBIC, plain, 0.25),
+    ]
+}
+
+pub fn run(bench: &mut Bench) {
+    for (size, suffix) in [(HD, ""), (UHD, "_4k")] {
+        let name = format!("surface/water{suffix}");
+        if bench.wants(&name) {
+            let sides = [true, false].map(|ours| water(size, ours));
+            bench.compare_frames(&name, Some(2.0), sides);
+        }
+        let name = format!("surface/bump{suffix}");
+        if bench.wants(&name) {
+            let bumps = changed_wall(size, |material, server| {
+                material.normal_map = None;
+                material.bump_map = Some(server.load("textures/rock_height.png").into());
+            });
+            let normals = changed_wall(size, |_, _| {});
+            bench.compare_frames(&name, None, [bumps, normals]);
+        }
+        for (mode, emulated, hardware, tiles) in modes() {
+            let name = format!("surface/{mode}{suffix}");
+            if !bench.wants(&name) {
+                continue;
+            }
+            let sides = [emulated, hardware].map(|preset| {
+                changed_wall(size, |material, _| {
+                    const TEXELS: f32 = 256.0;
+                    let unit = if preset.unnormalized.is_some() {
+                        TEXELS
+                    } else {
+                        1.0
+                    };
+                    (material.normal_map, material.uv.scale) = (None, Vec2::splat(tiles * unit));
+                    material.diffuse_map.as_mut().unwrap().sampler = Some(preset.into());
+                })
+            });
+            bench.compare_frames(&name, None, sides);
+        }
+    }
+}

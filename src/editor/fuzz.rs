@@ -1,0 +1,102 @@
+//! What must hold for any bytes at all. `scripts/fuzz` searches for bytes that break it.
+
+use bevy::{asset::AssetPath, tasks::block_on};
+
+use super::{disk::encode, splice};
+use crate::file::{
+    kinds::{FileKind, with_format},
+    read::{self, Source, check_alone},
+    syntax,
+};
+
+/// Every path leads to one of these texts, so that any `extends` finds something.
+struct AnyFile<'a>(Vec<&'a [u8]>);
+
+impl Source for AnyFile<'_> {
+    async fn read(&self, path: &AssetPath<'static>, limit: usize) -> Result<Vec<u8>, String> {
+        let index = path.to_string().len() % (self.0.len() + 1);
+        let bytes = self.0.get(index).ok_or("it is missing")?;
+        Ok(bytes[..limit.min(bytes.len())].to_vec())
+    }
+}
+
+/// Reading gives a value or a message with a place. A byte 1 separates one file from the next.
+pub fn read(data: &[u8]) {
+    let files = AnyFile(data.split(|byte| *byte == 1).collect());
+    let path = AssetPath::from("folder/file.ron");
+    for kind in FileKind::ALL {
+        let refusal = with_format!(kind, T => {
+            block_on(read::read::<T>(&path, files.0[0], &files, &mut ())).value.err()
+        });
+        if let Some(problem) = refusal {
+            assert!(problem.position.is_some(), "{problem}");
+        }
+    }
+}
+
+/// Edits that the editor makes, each with a format that has the field.
+const EDITS: [(FileKind, &str, &str); 10] = [
+    (FileKind::Preset, "lod_bias", "-0.5"),
+    (FileKind::Preset, "border", "Custom(\"#ff00ff\")"),
+    (FileKind::Preset, "extends", "\"nearest\""),
+    (FileKind::Rules, "rules.0.sampler", "\"pixel_art\""),
+    (FileKind::Rules, "rules.0.mipmaps.filter", "Kaiser"),
+    (FileKind::BlinnPhong, "uv.scale", "(2, 3)"),
+    (FileKind::BlinnPhong, "normal_map.sampler.lod_min", "0"),
+    (FileKind::BlinnPhong, "diffuse_map", "\"a // \\\" b.png\""),
+    (FileKind::Water, "waves.0.height", "2"),
+    (FileKind::Quality, "tiers.0.shadows.map_size", "512"),
+];
+
+/// An edit reads back and keeps every comment, and a file that is not edited keeps its bytes.
+pub fn save(data: &[u8]) {
+    let text = syntax::decode(data);
+    if let Ok(bytes) = encode(&text, data) {
+        assert_eq!(bytes, data);
+    }
+    let comments = |text: &str| {
+        let masked = syntax::mask_backslashes(text);
+        let found = splice::comments(&masked).into_iter();
+        let mut found: Vec<_> = found.map(|at| masked[at].trim().to_owned()).collect();
+        found.sort();
+        found
+    };
+    for (kind, field, value) in EDITS {
+        let sound = with_format!(kind, T => check_alone::<T>(&"file.ron".into(), &text).is_ok());
+        for value in [Some(value), None] {
+            let edited = splice::set(&text, field, value);
+            if !sound {
+                continue;
+            }
+            let edited = edited.expect("a sound file takes any edit");
+            let masked = syntax::mask_backslashes(&edited);
+            let root = syntax::parse(&masked).unwrap_or_else(|error| panic!("{error}: {edited}"));
+            let found =
+                splice::find(&root, field).map(|found| &edited[splice::range(found.span())]);
+            assert_eq!(found, value, "{field} in {edited}");
+            assert_eq!(comments(&edited), comments(&text), "{field} in {edited}");
+        }
+    }
+}
+
+#[test]
+fn mutated_sample_files_read_and_save() {
+    let assets = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets"));
+    let samples: Vec<_> = (assets.sort_by_file_name().into_iter().flatten())
+        .filter(|file| FileKind::of(file.path()).is_some())
+        .map(|file| std::fs::read(file.path()).unwrap())
+        .collect();
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..1500 {
+        let mut data = random.choice(&samples).unwrap().clone();
+        for _ in 0..random.usize(..3) {
+            let other = random.choice(&samples).unwrap();
+            let piece = other.iter().skip(random.usize(..other.len()));
+            let piece: Vec<_> = piece.take(random.usize(..12)).copied().collect();
+            let at = random.usize(..=data.len());
+            data.splice(at..data.len().min(at + random.usize(..12)), piece);
+        }
+        read(&data);
+        save(&data);
+    }
+}

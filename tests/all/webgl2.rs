@@ -1,0 +1,28 @@
+//! The rendering tests again, under WebGL2's limits: no storage buffers or compute, and small
+//! uniforms. They need a process of their own, since Bevy decides on storage buffers once.
+
+const SWITCH: &str = "TEXEL_WEBGL2";
+
+pub fn is_on() -> bool {
+    std::env::var_os(SWITCH).is_some()
+}
+
+#[test]
+fn the_fallbacks_draw_the_same_under_its_limits() {
+    let mut tests = std::process::Command::new(std::env::current_exe().unwrap());
+    tests.env(SWITCH, "1").args([
+        "lighting::",
+        "shadows::",
+        "water::",
+        "debug_views::",
+        "bindless",
+        "a_switch",
+        "on_webgl2",
+    ]);
+    let output = tests.output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stdout)
+    );
+}
