@@ -119,7 +119,7 @@ fn switch(materials: usize, tier: bool, ours: bool) -> (Duration, usize) {
 }
 
 pub fn run(bench: &mut Bench) {
-    for materials in [1, 1000] {
+    for materials in [1, 100, 1000] {
         let name = format!("live/save_{materials}");
         if bench.wants(&name) {
             bench.compare(&name, None, saver(materials, true), saver(materials, false));

@@ -106,8 +106,10 @@ pub fn tiny_files(app: &mut Headless, folder: &Path, count: usize) -> Vec<Handle
     let load = |n| {
         let file = format!("{}/{n}.png", n % 200);
         let path = folder.join(&file);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        image::RgbImage::new(4, 4).save(path).unwrap();
+        if !path.exists() {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            image::RgbImage::new(4, 4).save(path).unwrap();
+        }
         app.world().load_asset(file)
     };
     let images: Vec<_> = (0..count).map(load).collect();
@@ -120,22 +122,35 @@ pub fn tiny_files(app: &mut Headless, folder: &Path, count: usize) -> Vec<Handle
     images
 }
 
+fn idle_app(folder: &Path, count: usize, ours: bool) -> (Headless, Vec<Handle<Image>>) {
+    let mut app = small_app(folder, ours);
+    if ours {
+        let rule = |n| TextureRule {
+            path: format!("{n}/**"),
+            sampler: Some(SamplerPreset::NEAREST.into()),
+            ..default()
+        };
+        let rules = (0..200).map(rule).collect();
+        let rules = app.world_mut().add_asset(TextureRules { rules });
+        app.insert_resource(ActiveTextureRules(rules));
+    }
+    let images = tiny_files(&mut app, folder, count);
+    sixteen_quads(&mut app, 4);
+    (app, images)
+}
+
+/// Each side is the mean over several apps: the order in which images happen to load decides how
+/// long wgpu searches for memory in every later frame, which moves a frame by a fifth.
 fn idle(bench: &mut Bench, name: &str, count: usize, target: Option<f64>) {
+    const APPS: u32 = 6;
     let folder = tempfile::tempdir().unwrap();
-    let mut apps = [true, false].map(|ours| small_app(folder.path(), ours));
-    let rule = |n| TextureRule {
-        path: format!("{n}/**"),
-        sampler: Some(SamplerPreset::NEAREST.into()),
-        ..default()
-    };
-    let rules = apps[0].world_mut().add_asset(TextureRules {
-        rules: (0..200).map(rule).collect(),
+    let [ours, plain] = [true, false].map(|ours| {
+        let mut apps: Vec<_> = (0..APPS)
+            .map(|_| idle_app(folder.path(), count, ours))
+            .collect();
+        move || timed(|| apps.iter_mut().for_each(|app| app.0.frame().unwrap())) / APPS
     });
-    apps[0].insert_resource(ActiveTextureRules(rules));
-    let _held = apps
-        .each_mut()
-        .map(|app| (tiny_files(app, folder.path(), count), sixteen_quads(app, 4)));
-    bench.compare_frames(name, target, apps);
+    bench.compare(name, target, ours, plain);
 }
 
 pub fn run(bench: &mut Bench) {

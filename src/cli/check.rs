@@ -12,7 +12,7 @@ use bevy::{
     image::{CompressedImageFormats, ImageSampler, ImageType},
     prelude::*,
     reflect::TypeInfo,
-    tasks::block_on,
+    tasks::{ParallelSlice, TaskPool, block_on},
 };
 
 use super::{absolute, locate};
@@ -35,7 +35,7 @@ impl Source for Folder<'_> {
         if path.source().as_str().is_some() {
             return Ok(b"()".to_vec());
         }
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(limit.min(4096));
         let file = File::open(self.0.join(path.path()));
         match file.and_then(|file| file.take(limit.max(1) as u64).read_to_end(&mut bytes)) {
             Ok(_) => Ok(bytes),
@@ -135,21 +135,24 @@ pub(super) fn run(paths: &[PathBuf], assets: Option<&Path>) -> Result<(), String
     let here = absolute(Path::new(".")).unwrap_or_default();
     let mut checked = HashSet::new();
     let mut found = BTreeSet::new();
-    while let Some(job) = queue.pop() {
-        if checked.insert(job.clone()) {
-            let (problems, named) = check(&job);
+    let pool = TaskPool::new();
+    while !queue.is_empty() {
+        let mut jobs = std::mem::take(&mut queue);
+        jobs.retain(|job| !checked.contains(job) && checked.insert(job.clone()));
+        let results = jobs.par_chunk_map(&pool, 64, |_, jobs| {
+            jobs.iter().map(check).collect::<Vec<_>>()
+        });
+        for ((root, ..), (problems, named)) in jobs.iter().zip(results.into_iter().flatten()) {
             queue.extend(named);
             // As a path from here, which editors and CI logs turn into a link.
             found.extend(problems.into_iter().map(|problem| {
-                let file = job.0.join(&problem.file);
-                Problem {
-                    file: file
-                        .strip_prefix(&here)
-                        .unwrap_or(&file)
-                        .display()
-                        .to_string(),
-                    ..problem
-                }
+                let file = root.join(&problem.file);
+                let file = file
+                    .strip_prefix(&here)
+                    .unwrap_or(&file)
+                    .display()
+                    .to_string();
+                Problem { file, ..problem }
             }));
         }
     }

@@ -23,7 +23,7 @@ use super::{
     shadow_maps::{LightKind, ShadowMap, ShadowMaps},
 };
 use crate::{
-    material::frame::{self, FrameSystems, ViewDebug, ViewFrame},
+    material::frame::{self, FrameSystems, SharedFrame, ViewDebug, ViewFrame},
     pipelines::AwaitPipelines,
 };
 
@@ -45,12 +45,14 @@ pub(super) fn plugin(app: &mut App) {
             Render,
             (
                 prepare_views
+                    .after(RenderSystems::PrepareAssets)
                     .in_set(RenderSystems::PrepareViews)
                     .ambiguous_with(RenderSystems::PrepareViews),
                 prepare_draws
                     .in_set(RenderSystems::PrepareBindGroups)
                     .after(FrameSystems),
-            ),
+            )
+                .distributive_run_if(|requests: Res<Requests>| !requests.0.is_empty()),
         )
         .add_systems(
             Core3d,
@@ -82,8 +84,10 @@ fn prepare_views(
     requests: Res<Requests>,
     mut cameras: Query<(&mut Camera3d, &ExtractedView)>,
     device: Res<RenderDevice>,
+    mut frame: ResMut<SharedFrame>,
     mut commands: Commands,
 ) {
+    frame.wanted = true;
     for (entity, request) in &requests.0 {
         let Ok((mut camera, view)) = cameras.get_mut(*entity) else {
             continue;

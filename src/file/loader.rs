@@ -55,6 +55,7 @@ pub(crate) fn register_format<T: Format + bevy::reflect::GetTypeRegistration>(ap
         .add_systems(
             Last,
             stand_in::<T>
+                .run_if(on_message::<AssetEvent<T>>.or_eager(on_message::<AssetLoadFailedEvent<T>>))
                 .in_set(TexelSystems::Files)
                 .ambiguous_with(TexelSystems::Files),
         );

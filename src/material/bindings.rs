@@ -155,7 +155,7 @@ impl MaterialState {
             _ => (2.0, -1.0),
         };
         NormalDecode {
-            turn: Vec4::new(1.0, 0.0, 0.0, if flip_green { -1.0 } else { 1.0 }) * strength,
+            strength: Vec2::new(1.0, if flip_green { -1.0 } else { 1.0 }) * strength,
             range: Vec4::new(factor, offset, f32::from(format.components() == 2), 0.0),
         }
     }
@@ -336,7 +336,7 @@ pub(super) struct UvLayer {
 
 #[derive(Clone, Copy, Default, ShaderType)]
 pub(super) struct NormalDecode {
-    turn: Vec4,
+    strength: Vec2,
     range: Vec4,
 }
 

@@ -45,7 +45,7 @@ use bevy::{
 use super::lights::{self, LIST_LENGTH, LightPicker, ListedLight, LocalLights};
 
 pub(crate) const GROUP: usize = 1;
-/// Up to this many point and spot lights are tried at every pixel, without Bevy's clusters.
+/// Up to this many point and spot lights without shadows are tried at every pixel, without Bevy's clusters.
 const FEW: usize = 8;
 
 /// Mirrors `frame.wgsl`.
@@ -60,7 +60,7 @@ struct Frame {
     debug_mode: u32,
     divider: f32,
     shadowed_count: u32,
-    few: [UVec4; FEW],
+    few: [ListedLight; FEW],
     lights: [ListedLight; LIST_LENGTH],
 }
 
@@ -70,7 +70,7 @@ impl Default for Frame {
             seconds: 0,
             fraction: 0.0,
             light_count: 0,
-            few_count: 0,
+            few_count: u32::MAX,
             shadow: Vec4::ZERO,
             debug_area: Vec4::ZERO,
             debug_mode: 0,
@@ -113,10 +113,12 @@ pub(crate) struct ViewFrame {
     pub bind_group: Option<BindGroup>,
 }
 
-/// The frame for shadow views, which need the clock alone.
 #[derive(Resource, Default)]
-struct SharedFrame {
-    frame: ViewFrame,
+pub(crate) struct SharedFrame {
+    /// Set by whatever will draw with a frame's bind group; without it none is made.
+    pub wanted: bool,
+    /// Any camera's, for shadow views, which need the clock alone.
+    bind_group: Option<BindGroup>,
     elapsed: std::time::Duration,
 }
 
@@ -133,18 +135,19 @@ pub(super) fn plugin(app: &mut App) {
         .add_systems(
             Render,
             prepare_frames
+                .run_if(|shared: Res<SharedFrame>| shared.wanted)
                 .in_set(RenderSystems::PrepareBindGroups)
                 .in_set(FrameSystems),
         );
 }
 
 fn forget_device(mut shared: ResMut<SharedFrame>, mut frames: Query<&mut ViewFrame>) {
-    shared.frame = default();
+    shared.bind_group = None;
     frames.iter_mut().for_each(|mut frame| *frame = default());
 }
 
 fn extract_clock(time: Extract<Res<Time<Virtual>>>, mut shared: ResMut<SharedFrame>) {
-    shared.elapsed = time.elapsed();
+    (shared.elapsed, shared.wanted) = (time.elapsed(), false);
 }
 
 fn prepare_frames(
@@ -169,19 +172,6 @@ fn prepare_frames(
     mut commands: Commands,
 ) {
     let layout = pipelines.get_bind_group_layout(&layout());
-    let write = |view: &mut ViewFrame, frame: Frame, split: Option<&Sampler>| {
-        view.buffer.set(frame);
-        view.buffer.write_buffer(&device, &queue);
-        let sampler = split.unwrap_or(&shadow_samplers.directional_light_comparison_sampler);
-        let entries = BindGroupEntries::sequential((&view.buffer, sampler));
-        view.bind_group = Some(device.create_bind_group("texel_frame", &layout, &entries));
-    };
-    let clock = Frame {
-        seconds: shared.elapsed.as_secs() as u32,
-        fraction: shared.elapsed.subsec_nanos() as f32 * 1e-9,
-        ..default()
-    };
-    write(&mut shared.frame, clock.clone(), None);
 
     for (entity, view, known, layers, (filter, method), debug) in &mut views {
         let mut new = None;
@@ -200,26 +190,31 @@ fn prepare_frames(
         });
         let split = debug.and_then(|debug| debug.split.as_ref());
         let mut frame = Frame {
+            seconds: shared.elapsed.as_secs() as u32,
+            fraction: shared.elapsed.subsec_nanos() as f32 * 1e-9,
             light_count: lights.len() as u32,
             shadowed_count: lights.iter().filter(|light| light.is_shadowed()).count() as u32,
-
             shadow: (filter, split.map_or(filter, |split| split.1)).into(),
             debug_area: debug.map_or(Vec4::ZERO, |debug| (debug.area.min, debug.area.max).into()),
             debug_mode: debug.map_or(0, |debug| debug.mode),
             divider: split.map_or(f32::MAX, |split| split.0),
-            ..clock.clone()
+            ..default()
         };
-        for light in local_lights
-            .in_view(layers.unwrap_or_default(), &clustered)
-            .take(FEW + 1)
-        {
-            if let Some(place) = frame.few.get_mut(frame.few_count as usize) {
-                *place = light;
-            }
-            frame.few_count += 1;
+        let few = local_lights.in_view(layers.unwrap_or_default(), &clustered);
+        if let Some(few) = few.filter(|few| few.len() <= FEW) {
+            frame.few[..few.len()].copy_from_slice(&few);
+            frame.few_count = few.len() as u32;
         }
         frame.lights[..lights.len()].copy_from_slice(&lights);
-        write(state, frame, split.map(|split| &split.2));
+        state.buffer.set(frame);
+        state.buffer.write_buffer(&device, &queue);
+        let sampler = split.map_or(
+            &shadow_samplers.directional_light_comparison_sampler,
+            |split| &split.2,
+        );
+        let entries = BindGroupEntries::sequential((&state.buffer, sampler));
+        state.bind_group = Some(device.create_bind_group("texel_frame", &layout, &entries));
+        shared.bind_group.clone_from(&state.bind_group);
         if let Some(new) = new {
             commands.entity(entity).insert(new);
         }
@@ -240,7 +235,9 @@ impl<P: PhaseItem> RenderCommand<P> for SetFrameBindGroup {
         shared: SystemParamItem<'w, '_, Self::Param>,
         pass: &mut TrackedRenderPass<'w>,
     ) -> RenderCommandResult {
-        let Some(bind_group) = &view.unwrap_or(&shared.into_inner().frame).bind_group else {
+        let Some(bind_group) =
+            view.map_or(&shared.into_inner().bind_group, |view| &view.bind_group)
+        else {
             return RenderCommandResult::Skip;
         };
         pass.set_bind_group(GROUP, bind_group, &[]);

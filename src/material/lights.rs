@@ -49,24 +49,19 @@ struct LocalLight {
 pub(super) struct LocalLights(Vec<LocalLight>);
 
 impl LocalLights {
-    /// Bevy's index of each light that reaches into some view, and 1 for a spot light.
+    /// The lights that reach into some view; `None` if any of them has shadows.
     pub(super) fn in_view(
         &self,
         layers: &RenderLayers,
         clustered: &GlobalClusterableObjectMeta,
-    ) -> impl Iterator<Item = UVec4> {
-        let lights = self
-            .0
-            .iter()
-            .filter(|light| light.layers.intersects(layers));
-        lights.filter_map(|light| {
-            Some(
-                light
-                    .listed
-                    .source
-                    .with_x(*clustered.entity_to_index.get(&light.entity)? as u32),
-            )
-        })
+    ) -> Option<Vec<ListedLight>> {
+        let reaches = |light: &&LocalLight| {
+            light.layers.intersects(layers) && clustered.entity_to_index.contains_key(&light.entity)
+        };
+        let lights = self.0.iter().filter(reaches);
+        lights
+            .map(|light| (!light.casts_shadows).then_some(light.listed))
+            .collect()
     }
 }
 

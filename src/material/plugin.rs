@@ -20,14 +20,14 @@ use bevy::{
 use super::{
     bindings::{MaterialState, Placed, ShaderVariant},
     blinn_phong::{PREPASS_SHADER, Shading},
-    frame::{self, DrawWithFrame},
+    frame::{self, DrawWithFrame, SharedFrame},
     motion::Motion,
 };
 use crate::{
     TexelSystems, TexturePlugin, add_once, ensure_asset,
     file::{Format, loader::register_format},
     pipelines::AwaitPipelines,
-    texture::slots::{Binding, RedirectSystems, Slot, Slots, follow_and_redirect},
+    texture::slots::{Binding, RedirectSystems, Slot, Slots, any_extracted, follow_and_redirect},
 };
 
 /// What quality tiers, debug views and the driver ask of every material.
@@ -105,10 +105,16 @@ pub(super) fn add_material<M: TexelMaterial>(app: &mut App) {
     add_once::<ShadingPlugin>(app);
     ensure_asset::<Mesh>(app);
     app.add_plugins(MaterialPlugin::<M>::default())
-        .add_systems(PostUpdate, follow_limits::<M>.before(AssetEventSystems))
+        .add_systems(
+            PostUpdate,
+            follow_limits::<M>
+                .run_if(resource_changed::<MaterialLimits>)
+                .before(AssetEventSystems),
+        )
         .add_systems(
             Last,
             keep_state::<M>
+                .run_if(on_message::<AssetEvent<M>>)
                 .in_set(TexelSystems::Slots)
                 .ambiguous_with(TexelSystems::Slots),
         );
@@ -124,8 +130,15 @@ pub(super) fn add_material<M: TexelMaterial>(app: &mut App) {
             .add_systems(
                 Render,
                 (
-                    note_extracted::<M>.after(RedirectSystems).before(prepare),
-                    adopt::<M>.after(prepare),
+                    note_extracted::<M>
+                        .run_if(any_extracted::<M>)
+                        .after(RedirectSystems)
+                        .before(prepare),
+                    adopt::<M>
+                        .run_if(|known: Res<Adoption<M>>| {
+                            !known.waiting.is_empty() || !known.keys.is_empty()
+                        })
+                        .after(prepare),
                 )
                     .in_set(RenderSystems::PrepareAssets)
                     // Each type of material has its own entries in the tables that they share.
@@ -149,7 +162,7 @@ impl<M: TexelMaterial> Slots<M> for OwnSlots {
 }
 
 fn follow_limits<M: TexelMaterial>(limits: Res<MaterialLimits>, mut materials: ResMut<Assets<M>>) {
-    if limits.is_changed() && !limits.is_added() {
+    if !limits.is_added() {
         materials.iter_mut().for_each(drop);
     }
 }
@@ -212,6 +225,7 @@ fn adopt<M: TexelMaterial>(
     mut prepared: ResMut<ErasedRenderAssets<PreparedMaterial>>,
     draw: DrawWithFrame,
     mut await_pipelines: ResMut<AwaitPipelines>,
+    mut frame: ResMut<SharedFrame>,
 ) {
     let Adoption { waiting, keys } = &mut *adoption;
     waiting.retain(|id| {
@@ -230,4 +244,5 @@ fn adopt<M: TexelMaterial>(
         await_pipelines.0 |= before.is_some_and(|key| key != properties.material_key);
         false
     });
+    frame.wanted |= !keys.is_empty();
 }

@@ -198,6 +198,10 @@ fn build(mut image: Image, recipe: Recipe) -> Task<Option<Upload>> {
     })
 }
 
+pub(super) fn is_busy(textures: Res<Textures>, progress: Res<MipProgress>) -> bool {
+    progress.pending > 0 || !textures.builder.queue.is_empty()
+}
+
 pub(super) fn finish_builds(mut textures: ResMut<Textures>, mut commands: Commands) {
     let Textures {
         builder,

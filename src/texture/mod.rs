@@ -70,9 +70,9 @@ impl Plugin for TexturePlugin {
                     (
                         reconcile::follow_rules,
                         reconcile::follow_images,
-                        builds::finish_builds,
+                        builds::finish_builds.run_if(builds::is_busy),
                         reconcile::reconcile,
-                        builds::start_builds,
+                        builds::start_builds.run_if(builds::is_busy),
                     )
                         .chain()
                         .in_set(TexelSystems::Textures),

@@ -70,13 +70,16 @@ pub(crate) trait Slots<M>: 'static {
 
 /// Has the table follow the images of `M`, which binds them by their own handles.
 pub(crate) fn follow<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
+    // The order among types of material does not matter, as each has its own keys in the table.
     app.add_systems(
         Last,
         (
             report_slots::<M, S>
+                .run_if(on_message::<AssetEvent<M>>)
                 .in_set(TexelSystems::Slots)
                 .ambiguous_with(TexelSystems::Slots),
             bind_again::<M>
+                .run_if(|textures: Res<Textures>| !textures.stale.is_empty())
                 .in_set(TexelSystems::Refresh)
                 .ambiguous_with(TexelSystems::Refresh),
         ),
@@ -93,6 +96,7 @@ where
         render_app.add_systems(
             Render,
             redirect::<M, S>
+                .run_if(any_extracted::<M>)
                 .in_set(RenderSystems::PrepareAssets)
                 .in_set(RedirectSystems)
                 .ambiguous_with(RedirectSystems)
@@ -104,6 +108,13 @@ where
 
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RedirectSystems;
+
+pub(crate) fn any_extracted<M: Material>(assets: Res<ExtractedAssets<MeshMaterial3d<M>>>) -> bool
+where
+    M::Data: Eq + Hash + Clone,
+{
+    !assets.extracted.is_empty() || !assets.removed.is_empty()
+}
 
 fn report_slots<M: Asset + AsBindGroup, S: Slots<M>>(
     mut events: MessageReader<AssetEvent<M>>,

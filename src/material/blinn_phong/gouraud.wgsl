@@ -3,8 +3,8 @@
 
 #import bevy_texel::{
     frame::frame,
-    lighting::{Surface, receives_shadows, sun_shadow, unless_baked},
-    reflectance::{Lit, add_light, blinn_phong, local_light},
+    lighting::{Surface, listed_factors, receives_shadows, sun_shadow},
+    reflectance::{Lit, add_light, local_light},
     shadows::local_shadow,
 }
 
@@ -24,9 +24,7 @@ fn light_vertex(position: vec3<f32>, normal: vec3<f32>, to_viewer: vec3<f32>, sh
         if light.position.w >= 0.0 {
             arriving = local_light(position, light.position.xyz, light.position.w);
         }
-        let cone = saturate(dot(light.cone.xyz, arriving.xyz) + light.cone.w);
-        let reflected = blinn_phong(normal, arriving.xyz, to_viewer, shininess) * (arriving.w * cone * cone);
-        let factors = unless_baked(reflected, light.source.z != 0u);
+        let factors = listed_factors(light, arriving, normal, to_viewer, shininess);
         let lane = vec4<f32>(vec4(light.lane) == vec4(0u, 1u, 2u, 3u));
         let summed = light.color * f32(light.lane == 4u);
         out.diffuse += summed * factors.x;
@@ -39,18 +37,22 @@ fn light_vertex(position: vec3<f32>, normal: vec3<f32>, to_viewer: vec3<f32>, sh
 
 fn shadow_pixel(from_vertices: VertexLight, surface: Surface) -> Lit {
     var lit = Lit(from_vertices.diffuse, from_vertices.specular);
-    for (var i = 0u; i < frame.shadowed_count; i++) {
-        let light = frame.lights[i];
-        let lane = vec4<f32>(vec4(i) == vec4(0u, 1u, 2u, 3u));
-        var factors = vec2(dot(from_vertices.shadowed_diffuse, lane), dot(from_vertices.shadowed_specular, lane));
-        if any(factors > vec2(0.0)) && receives_shadows(surface) {
-            if light.position.w < 0.0 {
-                factors *= sun_shadow(surface, light.source.x);
-            } else {
-                factors *= local_shadow(light.source.x, light.source.y != 0u, surface.position, surface.base_normal, surface.pixel);
+    if frame.shadowed_count > 0u {
+        var i = 0u;
+        loop {
+            let light = frame.lights[i];
+            let lane = vec4<f32>(vec4(i) == vec4(0u, 1u, 2u, 3u));
+            var factors = vec2(dot(from_vertices.shadowed_diffuse, lane), dot(from_vertices.shadowed_specular, lane));
+            if any(factors > vec2(0.0)) && receives_shadows(surface) {
+                if light.position.w < 0.0 {
+                    factors *= sun_shadow(surface, light.source.x);
+                } else {
+                    factors *= local_shadow(light.source.x, light.source.y != 0u, surface.position, surface.base_normal, surface.pixel);
+                }
             }
+            lit = add_light(lit, light.color, factors);
+            continuing { i++; break if i >= frame.shadowed_count; }
         }
-        lit = add_light(lit, light.color, factors);
     }
     return lit;
 }

@@ -15,8 +15,8 @@ struct UvLayer {
 }
 
 struct NormalDecode {
-    // The columns of a matrix that applies strength, the green flip and any turn of the UVs.
-    turn: vec4<f32>,
+    // Scales x and y; the green flip makes the second negative.
+    strength: vec2<f32>,
     // From stored values to -1..1: a factor and an offset. Then 1 where z is not stored.
     range: vec4<f32>,
 }
@@ -212,5 +212,5 @@ fn decode_normal(texel: vec3<f32>, decode: NormalDecode) -> vec3<f32> {
 #ifdef TWO_CHANNEL_NORMALS
     normal.z = mix(normal.z, sqrt(saturate(1.0 - dot(normal.xy, normal.xy))), decode.range.z);
 #endif
-    return vec3(mat2x2(decode.turn.xy, decode.turn.zw) * normal.xy, max(normal.z, 1e-3));
+    return vec3(decode.strength * normal.xy, max(normal.z, 1e-3));
 }

@@ -14,12 +14,14 @@ struct ListedLight {
     source: vec4<u32>,
 }
 
+const FEW: u32 = 8u;
+
 struct Frame {
     // Virtual time.
     seconds: u32,
     fraction: f32,
     light_count: u32,
-    // How many of `few` are in use; above 8, the lights must be found through the clusters.
+    // How many of `few` are in use; above `FEW`, the lights must be found through the clusters.
     few_count: u32,
     // The shadow filter's width in taps and its softness; then the same right of the divider.
     shadow: vec4<f32>,
@@ -28,8 +30,8 @@ struct Frame {
     divider: f32,
     // The first lights of the list are the shadowed ones, in lane order.
     shadowed_count: u32,
-    // The `source` of each point and spot light in view.
-    few: array<vec4<u32>, 8>,
+    // The point and spot lights in view, where they are few and none has shadows.
+    few: array<ListedLight, FEW>,
     lights: array<ListedLight, 56>,
 }
 

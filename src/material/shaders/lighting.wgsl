@@ -13,7 +13,7 @@
     shadows::{directional_shadow, local_shadow, spot_direction},
 }
 #ifdef TEXEL_FRAME
-#import bevy_texel::frame::frame
+#import bevy_texel::frame::{FEW, ListedLight, frame}
 #endif
 #ifdef DISTANCE_FOG
 #import bevy_pbr::fog
@@ -66,6 +66,15 @@ fn unless_baked(factors: vec2<f32>, lights_lightmaps: bool) -> vec2<f32> {
 #endif
 }
 
+#ifdef TEXEL_FRAME
+// `arriving` is the way to the light, and how much of it is left after the distance.
+fn listed_factors(light: ListedLight, arriving: vec4<f32>, normal: vec3<f32>, to_viewer: vec3<f32>, shininess: f32) -> vec2<f32> {
+    let cone = saturate(dot(light.cone.xyz, arriving.xyz) + light.cone.w);
+    let reflected = blinn_phong(normal, arriving.xyz, to_viewer, shininess) * (arriving.w * cone * cone);
+    return unless_baked(reflected, light.source.z != 0u);
+}
+#endif
+
 fn add_clustered_light(lit: Lit, surface: Surface, index: u32, is_spot: bool) -> Lit {
     let light = &clustered_lights.data[index];
     let color = (*light).color_inverse_square_range;
@@ -95,29 +104,38 @@ fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
     return lit;
 }
 
-// Every directional, point and spot light, with shadows.
+// Every directional, point and spot light, with shadows. The loops over lights and cascades test
+// at their end, since lavapipe runs the body of a `for` once more, with every pixel masked.
 fn direct_light(surface: Surface) -> Lit {
     var lit = Lit(vec3(0.0), vec3(0.0));
 #ifdef TEXEL_FRAME
-    if frame.few_count > 8u {
+    if frame.few_count > FEW {
         lit = add_clustered_lights(lit, surface);
-    } else {
-        for (var i = 0u; i < frame.few_count; i++) {
-            lit = add_clustered_light(lit, surface, frame.few[i].x, frame.few[i].y != 0u);
+    } else if frame.few_count > 0u {
+        var i = 0u;
+        loop {
+            let light = frame.few[i];
+            let arriving = local_light(surface.position, light.position.xyz, light.position.w);
+            lit = add_light(lit, light.color, listed_factors(light, arriving, surface.normal, surface.to_viewer, surface.shininess));
+            continuing { i++; break if i >= frame.few_count; }
         }
     }
 #else
     lit = add_clustered_lights(lit, surface);
 #endif
-    for (var i = 0u; i < lights.n_directional_lights; i++) {
-        let light = &lights.directional_lights[i];
-        var factors = blinn_phong(surface.normal, (*light).direction_to_light, surface.to_viewer, surface.shininess);
-        let flags = (*light).flags;
-        if (flags & types::DIRECTIONAL_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && factors.x > 0.0 && receives_shadows(surface) {
-            factors *= sun_shadow(surface, i);
+    if lights.n_directional_lights > 0u {
+        var i = 0u;
+        loop {
+            let light = &lights.directional_lights[i];
+            var factors = blinn_phong(surface.normal, (*light).direction_to_light, surface.to_viewer, surface.shininess);
+            let flags = (*light).flags;
+            if (flags & types::DIRECTIONAL_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && factors.x > 0.0 && receives_shadows(surface) {
+                factors *= sun_shadow(surface, i);
+            }
+            let baked = types::DIRECTIONAL_LIGHT_FLAGS_AFFECTS_LIGHTMAPPED_MESH_DIFFUSE_BIT;
+            lit = add_light(lit, (*light).color.rgb, unless_baked(factors, (flags & baked) != 0u));
+            continuing { i++; break if i >= lights.n_directional_lights; }
         }
-        let baked = types::DIRECTIONAL_LIGHT_FLAGS_AFFECTS_LIGHTMAPPED_MESH_DIFFUSE_BIT;
-        lit = add_light(lit, (*light).color.rgb, unless_baked(factors, (flags & baked) != 0u));
     }
     return lit;
 }

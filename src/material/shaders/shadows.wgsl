@@ -128,13 +128,17 @@ fn directional_shadow(index: u32, position: vec3<f32>, normal: vec3<f32>, distan
     var shadow = 0.0;
     // The weight that no cascade has taken yet. Two share it where they overlap.
     var rest = 1.0;
-    for (var i = 0u; i < count; i++) {
-        let far = (*light).cascades[i].far_bound;
-        let overlap = select(far * (*light).cascades_overlap_proportion, 0.0, i + 1u == count || rest < 1.0);
-        let weight = rest * saturate((far - distance) / max(overlap, 1e-9));
-        if weight > 0.0 {
-            shadow += weight * cascade_shadow(index, i, position, normal, pixel);
-            rest -= weight;
+    if count > 0u {
+        var i = 0u;
+        loop {
+            let far = (*light).cascades[i].far_bound;
+            let overlap = select(far * (*light).cascades_overlap_proportion, 0.0, i + 1u == count || rest < 1.0);
+            let weight = rest * saturate((far - distance) / max(overlap, 1e-9));
+            if weight > 0.0 {
+                shadow += weight * cascade_shadow(index, i, position, normal, pixel);
+                rest -= weight;
+            }
+            continuing { i++; break if i >= count; }
         }
     }
     return shadow + rest;
