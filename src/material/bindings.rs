@@ -234,6 +234,10 @@ impl ShaderVariant {
         self.defs.retain(|def| def.0 != name);
     }
 
+    pub(super) fn keep_only(&mut self, names: &[&str]) {
+        self.defs.retain(|def| names.contains(&def.0));
+    }
+
     /// Turns a map's code on, if the map is bound.
     pub(super) fn map(
         &mut self,

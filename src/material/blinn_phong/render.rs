@@ -285,6 +285,17 @@ fn specialize_prepass(
     if !binds_material {
         variant.remove("ALPHA_CUTS_SHADOW");
     }
+    // Variants that differ only in their lighting then share one compiled shader.
+    if !mesh_key.contains(MeshPipelineKey::NORMAL_PREPASS) {
+        variant.keep_only(&[
+            "ALPHA_CUTS_SHADOW",
+            "ALPHA_TO_COVERAGE",
+            "BOUND_FOOTPRINTS",
+            "DIFFUSE_MAP",
+            "EMULATED_SAMPLING",
+            "OLD_LAVAPIPE",
+        ]);
+    }
     let cuts = variant.has("ALPHA_CUTS_SHADOW")
         || mesh_key.contains(MeshPipelineKey::VISIBILITY_RANGE_DITHER);
     if cuts || descriptor.fragment.is_some() {

@@ -105,6 +105,21 @@ fn tap(
     return mix(e.border, texel, inside(uv, level_size(size_of(t), level), nearest, features));
 }
 
+fn cubic_row(
+#ifdef BINDLESS
+    t: u32, s: u32,
+#else
+    t: texture_2d<f32>, s: sampler,
+#endif
+    us: vec3<f32>, v: f32, features: u32, e: Emulation,
+) -> mat3x4<f32> {
+    return mat3x4(
+        tap(t, s, vec2(us.x, v), 0.0, false, features, e),
+        tap(t, s, vec2(us.y, v), 0.0, false, features, e),
+        tap(t, s, vec2(us.z, v), 0.0, false, features, e),
+    );
+}
+
 // Catmull-Rom over 4×4 texels in 9 lookups: the two middle weights have one sign, so one linear
 // lookup serves both.
 fn cubic(
@@ -121,15 +136,14 @@ fn cubic(
     let after = f * f * (0.5 * f - 0.5);
     let middle = 1.0 - before - after;
     let next = f * (0.5 + f * (2.0 - 1.5 * f));
-    var weights = array(before, middle, after);
-    var places = array(centre - 1.0, centre + next / middle, centre + 2.0);
-    var sum = vec4(0.0);
-    for (var y = 0; y < 3; y++) {
-        for (var x = 0; x < 3; x++) {
-            let place = vec2(places[x].x, places[y].y) / size;
-            sum += tap(t, s, place, 0.0, false, features, e) * (weights[x].x * weights[y].y);
-        }
-    }
+    let low = (centre - 1.0) / size;
+    let inner = (centre + next / middle) / size;
+    let high = (centre + 2.0) / size;
+    let us = vec3(low.x, inner.x, high.x);
+    let across = vec3(before.x, middle.x, after.x);
+    let sum = cubic_row(t, s, us, low.y, features, e) * across * before.y
+        + cubic_row(t, s, us, inner.y, features, e) * across * middle.y
+        + cubic_row(t, s, us, high.y, features, e) * across * after.y;
     return max(sum, vec4(0.0));
 }
 

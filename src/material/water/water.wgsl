@@ -27,24 +27,27 @@ struct Varyings {
     @location(5) @interpolate(flat) wave_phases: vec4<f32>,
 }
 
+fn wave(index: u32, place: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
+    let shape = material.waves[index].shape;
+    let angle = TAU * fract(dot(shape.xy, place) - phases[index]);
+    return select(vec3(0.0), shape.z * vec3(sin(angle), TAU * cos(angle) * shape.xy), index < #{WAVES}u);
+}
+
 // The waves' height, and its slope along x and z. `WaterMaterial::height_at` is the CPU's copy.
+// It has no loop, since indexing the material by a variable makes a compiler copy all of it.
 fn waves(place: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
-    var sum = vec3(0.0);
-    for (var i = 0u; i < #{WAVES}u; i++) {
-        let shape = material.waves[i].shape;
-        let angle = TAU * fract(dot(shape.xy, place) - phases[i]);
-        sum += shape.z * vec3(sin(angle), TAU * cos(angle) * shape.xy);
-    }
-    return sum;
+    return wave(0u, place, phases) + wave(1u, place, phases) + wave(2u, place, phases) + wave(3u, place, phases);
+}
+
+fn phase(index: u32) -> f32 {
+    return motion_now(material.waves[index].motion).x;
 }
 
 @vertex
 fn vertex(in: Vertex) -> Varyings {
     let placed = mesh::place(in);
     var out: Varyings;
-    for (var i = 0u; i < #{WAVES}u; i++) {
-        out.wave_phases[i] = motion_now(material.waves[i].motion).x;
-    }
+    out.wave_phases = vec4(phase(0u), phase(1u), phase(2u), phase(3u));
     let position = placed.position + vec3(0.0, waves(placed.position.xz, out.wave_phases).x, 0.0);
     out.position = position_world_to_clip(position);
     out.offset = position - view.world_position;
