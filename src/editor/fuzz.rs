@@ -61,14 +61,17 @@ pub fn save(data: &[u8]) {
         found.sort();
         found
     };
-    for (kind, field, value) in EDITS {
-        let sound = with_format!(kind, T => check_alone::<T>(&"file.ron".into(), &text).is_ok());
+    let is_sound = |kind: &FileKind| with_format!(*kind, T => check_alone::<T>(&"file.ron".into(), &text).is_ok());
+    let sound: Vec<_> = FileKind::ALL.into_iter().filter(is_sound).collect();
+    // Another file may be refused, but must not panic.
+    drop(splice::set(
+        &text,
+        EDITS[data.len() % EDITS.len()].1,
+        Some("1"),
+    ));
+    for (_, field, value) in EDITS.into_iter().filter(|edit| sound.contains(&edit.0)) {
         for value in [Some(value), None] {
-            let edited = splice::set(&text, field, value);
-            if !sound {
-                continue;
-            }
-            let edited = edited.expect("a sound file takes any edit");
+            let edited = splice::set(&text, field, value).expect("a sound file takes any edit");
             let masked = syntax::mask_backslashes(&edited);
             let root = syntax::parse(&masked).unwrap_or_else(|error| panic!("{error}: {edited}"));
             let found =
@@ -86,14 +89,22 @@ fn mutated_sample_files_read_and_save() {
         .filter(|file| FileKind::of(file.path()).is_some())
         .map(|file| std::fs::read(file.path()).unwrap())
         .collect();
+    let tokens: Vec<_> = "/*|*/|//|\"|\\|\r|\r\n|\u{feff}|é|r#\"|Some(|)|,|None|()|[]|\u{1}|Name"
+        .split('|')
+        .collect();
     let mut random = fastrand::Rng::with_seed(5);
-    for _ in 0..1500 {
+    for _ in 0..3000 {
         let mut data = random.choice(&samples).unwrap().clone();
         for _ in 0..random.usize(..3) {
+            let token = random.choice(&tokens).unwrap().bytes();
+            let at = random.usize(..=data.len());
+            if random.bool() {
+                data.splice(at..at, token);
+                continue;
+            }
             let other = random.choice(&samples).unwrap();
             let piece = other.iter().skip(random.usize(..other.len()));
             let piece: Vec<_> = piece.take(random.usize(..12)).copied().collect();
-            let at = random.usize(..=data.len());
             data.splice(at..data.len().min(at + random.usize(..12)), piece);
         }
         read(&data);
