@@ -52,7 +52,7 @@ pub use debug_view::{
     DebugMode, DebugView, DebugViewPlugin, DepthExport, DepthFormat, ShadowMapChoice, ShadowSplit,
     pack_f32, unpack_f32,
 };
-#[cfg(fuzzing)]
+#[cfg(all(fuzzing, feature = "editor"))]
 pub use editor::fuzz;
 #[cfg(feature = "editor")]
 pub use editor::{TexelEditor, TexelEditorPlugin};

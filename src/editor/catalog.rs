@@ -28,15 +28,15 @@ impl Catalog {
         let frame = world
             .get_resource::<FrameCount>()
             .map_or(0, |count| count.0);
-        let loaded = world.resource::<Files>().paths();
-        let before = self.shown.replace((frame, loaded.len()));
+        let files = world.resource::<Files>();
+        let before = self.shown.replace((frame, files.reads));
         let before = before.filter(|(shown, _)| frame.wrapping_sub(*shown) <= 1);
         if before.is_none() {
             self.paths.clear();
             disk.files().iter().for_each(|path| self.add(path));
         }
-        if before.is_none_or(|(_, count)| count != loaded.len()) {
-            loaded.for_each(|path| self.add(path));
+        if before.is_none_or(|(_, count)| count != files.reads) {
+            files.paths().for_each(|path| self.add(path));
         }
     }
 

@@ -20,7 +20,10 @@ use crate::{
     CameraMsaaRequest,
     file::kinds::FileKind,
     prelude::*,
-    texture::{chart::chart_image, presets::Presets},
+    texture::{
+        chart::chart_image,
+        presets::{Presets, Unusable},
+    },
 };
 
 const SIZE: UVec2 = UVec2::new(360, 150);
@@ -36,8 +39,8 @@ pub(super) struct Preview {
 }
 
 struct PreviewScene {
-    /// Keeps their files loaded.
-    presets: [PresetRef; 2],
+    /// With their names.
+    presets: [(String, PresetRef); 2],
     root: Entity,
     picture: Handle<Image>,
     /// Each side's chart and plane.
@@ -162,10 +165,14 @@ pub(super) fn follow_state(
             materials,
         }
     });
-    for (side, name) in names.iter().enumerate().filter(|side| !side.1.is_empty()) {
-        scene.presets[side] = preset_named(name, &server);
-        let Ok(preset) = presets.get(&scene.presets[side], &server) else {
-            continue;
+    for (side, name) in names.iter().enumerate() {
+        // Only once, since each load of a broken file reads and logs it again.
+        if scene.presets[side].0 != *name {
+            scene.presets[side] = (name.clone(), preset_named(name, &server));
+        }
+        let preset = match presets.get(&scene.presets[side].1, &server) {
+            Err(Unusable::Loading) => continue,
+            other => other.unwrap_or_default(),
         };
         // A shadow preset shows its filter; its comparison would be refused on a picture.
         let shown = Some(

@@ -202,7 +202,7 @@ pub(super) fn save_bar(ui: &mut Ui, document: &mut Document) {
                 ui.ctx().copy_text(document.text.clone());
             }
         } else {
-            ui.label("This file cannot be written from here. Save its text under a new name:");
+            ui.label("This file cannot be written from here. With your edits it would hold:");
         }
         egui::ScrollArea::vertical()
             .id_salt("text")

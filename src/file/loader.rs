@@ -43,6 +43,7 @@ pub(crate) fn register_format<T: Format + bevy::reflect::GetTypeRegistration>(ap
             .insert_resource(Files {
                 shared,
                 loaded: default(),
+                reads: 0,
                 stale: default(),
                 reloading: default(),
             })
@@ -213,6 +214,8 @@ struct Dependency {
 pub(crate) struct Files {
     shared: Shared,
     loaded: HashMap<AssetPath<'static>, Vec<Dependency>>,
+    /// How many times a file has been read.
+    pub reads: usize,
     stale: HashSet<AssetPath<'static>>,
     /// One reload of a file runs at a time, so that an older result cannot land last.
     reloading: HashSet<AssetPath<'static>>,
@@ -235,7 +238,7 @@ impl Files {
 #[cfg(feature = "editor")]
 impl Files {
     /// Every file that has been read, sound or not.
-    pub(crate) fn paths(&self) -> impl ExactSizeIterator<Item = &AssetPath<'static>> {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &AssetPath<'static>> {
         self.loaded.keys()
     }
 
@@ -262,6 +265,7 @@ fn follow_files(
 ) {
     let files = &mut *files;
     let reports = std::mem::take(&mut files.shared.lock().reports);
+    files.reads += reports.len();
     for report in reports {
         files.reloading.remove(&report.path);
         let owner = Owner::File(report.path.clone());

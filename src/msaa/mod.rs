@@ -180,9 +180,7 @@ impl Conditions<'_> {
         };
         let samples_depth = || {
             features().any(Features::has_prepass)
-                || cameras
-                    .iter()
-                    .any(|camera| camera.shows_depth() || camera.binds_depth())
+                || cameras.iter().any(CameraStateItem::samples_depth)
         };
         let conflict = features().find_map(|features| self.neighbours.conflict(features));
         let conflict = conflict
@@ -219,15 +217,12 @@ struct CameraState {
 }
 
 impl CameraStateItem<'_, '_> {
-    fn shows_depth(&self) -> bool {
-        reads_depth(self.view, self.export)
-    }
-
-    fn binds_depth(&self) -> bool {
+    fn samples_depth(&self) -> bool {
         let usages = self
             .in_3d
             .map(|camera| TextureUsages::from(camera.depth_texture_usages));
-        usages.is_some_and(|usages| usages.contains(TextureUsages::TEXTURE_BINDING))
+        reads_depth(self.view, self.export)
+            || usages.is_some_and(|usages| usages.contains(TextureUsages::TEXTURE_BINDING))
     }
 }
 
@@ -252,8 +247,7 @@ fn reconcile(
     for (target, cameras) in &targets {
         let (offered, conflict) = conditions.offer(&mut memory, target, cameras);
         let limit = conflict.unwrap_or(MsaaLimit::Device);
-        let expects_care =
-            conditions.game.has_tiers() || cameras.iter().any(|camera| camera.shows_depth());
+        let expects_care = conditions.game.has_tiers() || limit == MsaaLimit::Device;
         let own_requests = cameras.iter().filter_map(|camera| Some(camera.request?.0));
         let request = own_requests
             .max_by_key(Msaa::samples)
@@ -261,8 +255,8 @@ fn reconcile(
         for camera in cameras {
             let own = camera.own.map(|own| own.0).or(camera.msaa.copied());
             let requested = request.or(own).unwrap_or_default();
-            // A count that Bevy would panic at is not given back, nor left under a debug view or
-            // while a tier is on its way.
+            // A count that Bevy would panic at is not given back, nor left where the device
+            // cannot read it or while a tier is on its way.
             let responsible = camera.own.is_some() || (conflict.is_some() && expects_care);
             let managed = request.is_some() || (responsible && !offered.contains(&requested));
             let best = offered

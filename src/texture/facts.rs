@@ -1,6 +1,7 @@
 //! What planning needs to know about an image and about the device.
 
 use bevy::{
+    asset::RenderAssetUsages,
     image::ImageSampler,
     prelude::*,
     render::{
@@ -151,6 +152,7 @@ pub(crate) struct Facts {
     pub levels: u32,
     /// `None` for `ImageSampler::Default`.
     pub sampler: Option<Sampling>,
+    pub uploaded: bool,
     /// Whether a shader can sample it: it is a texture binding with one sample a texel.
     pub sampled: bool,
     /// Whether its texels come from the CPU alone, and so can be copied and reworked.
@@ -182,6 +184,7 @@ impl Facts {
                 && layers.is_none_or(|layers| layers == texture.size.depth_or_array_layers)
         });
         let gpu_written = TextureUsages::RENDER_ATTACHMENT | TextureUsages::STORAGE_BINDING;
+        let uploaded = image.asset_usage.contains(RenderAssetUsages::RENDER_WORLD);
         let packed = texture.label == Some(PACKED_DEPTH_LABEL);
         Self {
             size: texture.size,
@@ -195,9 +198,8 @@ impl Facts {
             },
             sampled: texture.usage.contains(TextureUsages::TEXTURE_BINDING)
                 && texture.sample_count == 1
-                && image
-                    .asset_usage
-                    .contains(bevy::asset::RenderAssetUsages::RENDER_WORLD),
+                && uploaded,
+            uploaded,
             reworkable: image.data.is_some()
                 && defect.is_none()
                 && texture.dimension == TextureDimension::D2
@@ -208,9 +210,7 @@ impl Facts {
             rewritten_in_place: texture.usage.contains(TextureUsages::COPY_DST)
                 && texture.mip_level_count == 1
                 && texture.format.block_copy_size(None).is_some(),
-            readable: image
-                .asset_usage
-                .contains(bevy::asset::RenderAssetUsages::MAIN_WORLD)
+            readable: image.asset_usage.contains(RenderAssetUsages::MAIN_WORLD)
                 || (texture.usage.contains(TextureUsages::COPY_SRC)
                     && texture.mip_level_count == 1
                     && !texture.format.is_compressed()),

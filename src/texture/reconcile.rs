@@ -441,7 +441,9 @@ impl Textures {
             }
         }
         let rebuilt = entry.builds.iter().any(|build| build.wanted);
-        if let Some(why) = device.refusal(&facts).filter(|_| !rebuilt && facts.sampled)
+        if let Some(why) = device
+            .refusal(&facts)
+            .filter(|_| !rebuilt && facts.uploaded)
             && merger.errors.is_empty()
         {
             merger.errors.push(format!("cannot be used: {why}"));

@@ -76,12 +76,7 @@ impl<M: Material + Reflect> Slots<M> for In3d {
         if !bindings.iter().any(changes) {
             return;
         }
-        let mut bindings = bindings.into_iter();
-        redirect(material, &mut |image| match bindings.next() {
-            Some((_, Some(stand_in))) => *image = stand_in,
-            Some((SlotState::Missing, _)) => *image = Handle::default(),
-            _ => {}
-        });
+        redirect(material, &mut bindings.into_iter());
     }
 }
 
@@ -156,9 +151,16 @@ fn find(
     }
 }
 
-fn redirect(value: &mut dyn PartialReflect, visit: &mut impl FnMut(&mut Handle<Image>)) {
-    if let Some(image) = value.try_downcast_mut::<Handle<Image>>() {
-        return visit(image);
+fn redirect(value: &mut dyn PartialReflect, bindings: &mut impl Iterator<Item = Binding>) {
+    let mut bind = |own: &Handle<Image>| match bindings.next() {
+        Some((SlotState::Missing, _)) => None,
+        Some((_, Some(stand_in))) => Some(stand_in),
+        _ => Some(own.clone()),
+    };
+    if let Some(slot) = value.try_downcast_mut::<Option<Handle<Image>>>() {
+        return *slot = slot.as_ref().and_then(bind);
+    } else if let Some(image) = value.try_downcast_mut::<Handle<Image>>() {
+        return *image = bind(image).unwrap_or_default();
     }
     for index in 0.. {
         let inner = match value.reflect_mut() {
@@ -171,6 +173,6 @@ fn redirect(value: &mut dyn PartialReflect, visit: &mut impl FnMut(&mut Handle<I
             _ => None,
         };
         let Some(inner) = inner else { break };
-        redirect(inner, visit);
+        redirect(inner, bindings);
     }
 }

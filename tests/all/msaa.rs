@@ -382,7 +382,6 @@ fn reading_depth_turns_it_off_on_webgl2_alone() {
     stage.entity(camera).remove::<DebugView>();
     assert_eq!(stage.shot().middle(0), WHITE);
     assert_eq!(status(&mut stage, camera), (Msaa::Sample4, None));
-    stage.insert_resource(MsaaRequest(Msaa::Sample4));
     stage.entity(camera).insert(DepthPrepass);
     assert_eq!(stage.shot().middle(0), WHITE);
     assert_eq!(status(&mut stage, camera), expected);

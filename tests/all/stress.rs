@@ -1,13 +1,16 @@
 //! Random operations on a running scene. `TEXEL_STRESS=10000` sets their number, and then the test
 //! must run alone, since it checks the memory of the whole process.
 
-use bevy::{camera::Viewport, math::Affine2, render::renderer::RenderInstance};
+use bevy::{
+    camera::Viewport,
+    math::Affine2,
+    render::{render_resource::PipelineCache, renderer::RenderInstance},
+};
 use fastrand::Rng;
 
 use crate::harness::*;
 
 const IMAGES: [&str; 2] = ["a.png", "b.png"];
-const ROUND: usize = 40;
 const TEXTS: [(&str, &[&str]); 7] = [
     (
         "t.quality.ron",
@@ -169,6 +172,21 @@ fn spawn_visitor(stage: &mut Stage, random: &mut Rng) -> Entity {
     .id()
 }
 
+/// How many samplers and textures wgpu holds for the app.
+fn live_objects(stage: &Stage) -> [usize; 2] {
+    let instance = stage.render_world().resource::<RenderInstance>();
+    let report = instance.generate_report().unwrap().hub;
+    [report.samplers, report.textures].map(|kind| kind.num_kept_from_user)
+}
+
+fn resident_mebibytes() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let mut words = status
+        .split_whitespace()
+        .skip_while(|word| *word != "VmRSS:");
+    words.nth(1).unwrap().parse::<usize>().unwrap() >> 10
+}
+
 struct Run {
     stage: Stage,
     random: Rng,
@@ -209,9 +227,11 @@ impl Run {
             7 => drop(std::fs::remove_file(here)),
             8 => drop(std::fs::rename(here, away)),
             9 => drop(std::fs::rename(away, here)),
-            10 => drop(stage.insert_resource(Quality::new(
-                random.choice(["low", "medium", "high"]).unwrap(),
-            ))),
+            10 => {
+                let mut quality = Quality::new(random.choice(["low", "medium", "high"]).unwrap());
+                quality.overrides.shadow_map_size = Some(64);
+                stage.insert_resource(quality);
+            }
             11 | 12 if visitors.len() < 4 => visitors.push(spawn_visitor(stage, random)),
             11..14 => despawn(stage, visitors.pop().into_iter()),
             _ => {
@@ -227,8 +247,8 @@ impl Run {
         stage.after(random.usize(1..4));
     }
 
-    /// Mends the files, and returns a new app on the same ones.
-    fn restore(&mut self) -> Stage {
+    /// Goes back to sound files and the first scene.
+    fn mend(&mut self) {
         let stage = &mut self.stage;
         despawn(stage, self.visitors.drain(..));
         stage.world_mut().remove_resource::<Quality>();
@@ -244,66 +264,62 @@ impl Run {
                 stage.reload(file);
             }
         }
-        let mut fresh = lit_stage();
+    }
+
+    fn new() -> Self {
+        let (mut stage, mut random) = (lit_stage(), Rng::with_seed(4));
+        write_sound_files(&stage, &mut random);
+        let quads = build_scene(&mut stage);
+        Self {
+            stage,
+            random,
+            quads,
+            visitors: Vec::new(),
+        }
+    }
+
+    fn assert_like_a_fresh_start(&mut self) {
+        self.mend();
+        let (stage, mut fresh) = (&mut self.stage, lit_stage());
         files().for_each(|file| fresh.write(file, std::fs::read(stage.path(file)).unwrap()));
         build_scene(&mut fresh);
-        fresh
+        stage.shot().assert_like("after stress", 0, &fresh.shot());
+        assert_eq!(stage.problems(), fresh.problems());
+        let (live, needed) = (live_objects(stage), live_objects(&fresh));
+        println!("{live:?} samplers and textures; a fresh start has {needed:?}");
+        // By its history, an image may have its chain beside its own texture and not in its place.
+        assert!(live[0] <= needed[0] && live[1] <= needed[1] + IMAGES.len());
     }
-}
 
-/// How many samplers and textures wgpu holds for the app.
-fn live_objects(stage: &Stage) -> [usize; 2] {
-    let instance = stage.render_world().resource::<RenderInstance>();
-    let report = instance.generate_report().unwrap().hub;
-    [report.samplers, report.textures].map(|kind| kind.num_kept_from_user)
-}
-
-fn resident_mebibytes() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let mut words = status
-        .split_whitespace()
-        .skip_while(|word| *word != "VmRSS:");
-    words.nth(1).unwrap().parse::<usize>().unwrap() >> 10
+    /// Bevy keeps every pipeline, so memory grows until the scene has met each shader variant.
+    /// The second half of the operations therefore repeats the first, and must add little.
+    fn assert_flat_memory(&mut self, operations: usize) {
+        let memory = [1, 2].map(|half| {
+            self.random.seed(5);
+            for done in 1..=operations / 2 {
+                self.operate();
+                if done % (operations / 20).max(1) == 0 {
+                    self.mend();
+                    let pipelines = self.stage.render_world().resource::<PipelineCache>().pipelines().count();
+                    let (live, memory) = (live_objects(&self.stage), resident_mebibytes());
+                    println!("half {half}, {done}: {live:?} samplers and textures, {pipelines} pipelines, {memory} MiB");
+                }
+            }
+            resident_mebibytes()
+        });
+        self.assert_like_a_fresh_start();
+        assert!(memory[1] < memory[0] * 11 / 10);
+    }
 }
 
 #[test]
 fn after_any_operations_the_picture_is_that_of_a_fresh_start() {
-    let asked = std::env::var("TEXEL_STRESS")
-        .ok()
-        .map(|count| count.parse::<usize>().unwrap());
-    let (mut stage, mut random) = (lit_stage(), Rng::with_seed(4));
-    write_sound_files(&stage, &mut random);
-    let quads = build_scene(&mut stage);
-    let mut run = Run {
-        stage,
-        random,
-        quads,
-        visitors: Vec::new(),
-    };
-    let mut memory = Vec::new();
-    // A long run has longer rounds, so that its time goes into operations.
-    let (rounds, length) = asked.map_or((3, ROUND), |count| (20, count / 20));
-    for round in 1..=rounds {
-        (0..length).for_each(|_| run.operate());
-        let mut fresh = run.restore();
-        let stage = &mut run.stage;
-        stage
-            .shot()
-            .assert_like(&format!("stress round {round}"), 0, &fresh.shot());
-        assert_eq!(stage.problems(), fresh.problems(), "round {round}");
-        let (live, needed) = (live_objects(stage), live_objects(&fresh));
-        println!(
-            "{} operations: {live:?} samplers and textures; a fresh start has {needed:?}",
-            round * length
-        );
-        // By its history, an image may have its chain beside its own texture and not in its place.
-        assert!(live[0] <= needed[0] && live[1] <= needed[1] + IMAGES.len());
-        drop(fresh);
-        memory.extend(asked.map(|_| resident_mebibytes()));
+    let mut run = Run::new();
+    if let Ok(operations) = std::env::var("TEXEL_STRESS") {
+        return run.assert_flat_memory(operations.parse().unwrap());
     }
-    if let Some(last) = memory.last() {
-        println!("MiB after each round: {memory:?}");
-        // Bevy keeps every pipeline, so memory grows until the scene has met each variant.
-        assert!(*last < memory[rounds / 2] * 11 / 10);
+    for _ in 0..4 {
+        (0..40).for_each(|_| run.operate());
+        run.assert_like_a_fresh_start();
     }
 }

@@ -68,3 +68,29 @@ fn an_unusable_image_is_reported_and_can_be_mended() {
         stage.assert_no_problems();
     }
 }
+
+#[test]
+fn an_unusable_normal_map_is_left_out_of_a_standard_material() {
+    let mut stage = Stage::new(2, 1);
+    stage.camera();
+    stage.sun(Vec3::Z, 0.8);
+    let mut array = image_of(4, 4, TextureFormat::Rgba8Unorm, |_, _| {
+        vec![255, 128, 128, 255]
+    });
+    layered(&mut array, 2);
+    let quad = Mesh::from(Rectangle::default())
+        .with_generated_tangents()
+        .unwrap();
+    for (cell, normal_map_texture) in (0..).zip([Some(stage.add(array)), None]) {
+        let material = stage.add(StandardMaterial {
+            normal_map_texture,
+            ..default()
+        });
+        stage.mesh(quad.clone(), material, stage.place(cell));
+    }
+    let picture = stage.shot();
+    assert_ne!(picture.middle(1), BLACK);
+    picture
+        .crop(0)
+        .assert_like("without its map", 0, &picture.crop(1));
+}

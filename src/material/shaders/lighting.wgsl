@@ -104,7 +104,7 @@ fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
     return lit;
 }
 
-// Every directional, point and spot light, with shadows. The loops over lights and cascades test
+// Every directional, point and spot light, with shadows. The loops here and over cascades test
 // at their end, since lavapipe runs the body of a `for` once more, with every pixel masked.
 fn direct_light(surface: Surface) -> Lit {
     var lit = Lit(vec3(0.0), vec3(0.0));
