@@ -101,23 +101,25 @@ fn swap(bench: &mut Bench, name: &str, side: u32, target: Option<f64>) {
     bench.compare(name, target, assign, edit);
 }
 
-/// Writes this many small pictures into 200 folders, and loads them.
+/// Writes this many small pictures into 200 folders, and loads them in batches. Loaded at once, they
+/// leave a random number of holes in wgpu's memory, which it then searches in every frame.
 pub fn tiny_files(app: &mut Headless, folder: &Path, count: usize) -> Vec<Handle<Image>> {
-    let load = |n| {
+    let mut images = Vec::new();
+    for n in 0..count {
         let file = format!("{}/{n}.png", n % 200);
         let path = folder.join(&file);
-        if !path.exists() {
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            image::RgbImage::new(4, 4).save(path).unwrap();
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        image::RgbImage::new(4, 4).save(path).unwrap();
+        images.push(app.world().load_asset(file));
+        let batch = &images[n - n % 50..];
+        let arrived = |app: &Headless| {
+            batch
+                .iter()
+                .all(|image| app.world().resource::<Assets<Image>>().contains(image))
+        };
+        while (batch.len() == 50 || n + 1 == count) && !arrived(app) {
+            app.frame().unwrap();
         }
-        app.world().load_asset(file)
-    };
-    let images: Vec<_> = (0..count).map(load).collect();
-    while !images
-        .iter()
-        .all(|image| app.world().resource::<Assets<Image>>().contains(image))
-    {
-        app.frame().unwrap();
     }
     images
 }
@@ -139,10 +141,9 @@ fn idle_app(folder: &Path, count: usize, ours: bool) -> (Headless, Vec<Handle<Im
     (app, images)
 }
 
-/// Each side is the mean over several apps: the order in which images happen to load decides how
-/// long wgpu searches for memory in every later frame, which moves a frame by a fifth.
+/// Each side is the mean over several apps, since two alike differ by a few percent.
 fn idle(bench: &mut Bench, name: &str, count: usize, target: Option<f64>) {
-    const APPS: u32 = 6;
+    const APPS: u32 = 4;
     let folder = tempfile::tempdir().unwrap();
     let [ours, plain] = [true, false].map(|ours| {
         let mut apps: Vec<_> = (0..APPS)
