@@ -423,9 +423,13 @@ fn alpha_modes_and_transmission_blend_as_stated() {
 fn alpha_to_coverage_covers_its_share_of_samples() {
     let mut stage = Stage::new(1, 1);
     let camera = stage.camera();
-    stage
-        .entity(camera)
-        .insert((Msaa::Sample4, bevy::core_pipeline::prepass::DepthPrepass));
+    stage.entity(camera).insert(Msaa::Sample4);
+    // On WebGL2 a prepass would turn MSAA off.
+    if !crate::webgl2::is_on() {
+        stage
+            .entity(camera)
+            .insert(bevy::core_pipeline::prepass::DepthPrepass);
+    }
     stage.show(
         0,
         BlinnPhongMaterial {
