@@ -170,6 +170,7 @@ fn draw(stage: &mut Stage, row: [usize; FEATURES.len()]) -> Picture {
     }
     let camera = stage.camera();
     match view {
+        0 if crate::webgl2::is_on() => stage.entity(camera).insert(Msaa::Sample4),
         0 => stage.entity(camera).insert((Msaa::Sample4, DepthPrepass)),
         1 => stage.entity(camera).insert((
             DepthPrepass,
