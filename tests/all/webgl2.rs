@@ -15,14 +15,15 @@ fn the_fallbacks_draw_the_same_under_its_limits() {
         "shadows::",
         "water::",
         "debug_views::",
-        "bindless",
+        "hardware_borders",
         "a_switch",
         "on_webgl2",
     ]);
     let output = tests.output().unwrap();
     assert!(
         output.status.success(),
-        "{}",
+        "{}: {}",
+        output.status,
         String::from_utf8_lossy(&output.stdout)
     );
 }
