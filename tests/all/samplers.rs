@@ -242,6 +242,8 @@ fn every_kind_of_material_follows_a_swap_and_a_resize() {
         "nothing was uploaded"
     );
 
+    // A late event of the swap would pass for the end of the reload.
+    stage.shot();
     stage.png("a.png", 4, 2, |x, _| [GREEN, WHITE][x as usize % 2]);
     stage.reload("a.png").assert_matches("resized", 0, |x, _| {
         Some([GREEN, WHITE][x as usize / 8 % 2])
