@@ -138,7 +138,7 @@ pub(super) fn run(paths: &[PathBuf], assets: Option<&Path>) -> Result<(), String
     let pool = TaskPool::new();
     while !queue.is_empty() {
         let mut jobs = std::mem::take(&mut queue);
-        jobs.retain(|job| !checked.contains(job) && checked.insert(job.clone()));
+        jobs.retain(|job| checked.insert(job.clone()));
         let results = jobs.par_chunk_map(&pool, 64, |_, jobs| {
             jobs.iter().map(check).collect::<Vec<_>>()
         });

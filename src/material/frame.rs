@@ -200,8 +200,7 @@ fn prepare_frames(
             divider: split.map_or(f32::MAX, |split| split.0),
             ..default()
         };
-        let few = local_lights.in_view(layers.unwrap_or_default(), &clustered);
-        if let Some(few) = few.filter(|few| few.len() <= FEW) {
+        if let Some(few) = local_lights.in_view(layers.unwrap_or_default(), &clustered, FEW) {
             frame.few[..few.len()].copy_from_slice(&few);
             frame.few_count = few.len() as u32;
         }

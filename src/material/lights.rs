@@ -49,18 +49,19 @@ struct LocalLight {
 pub(super) struct LocalLights(Vec<LocalLight>);
 
 impl LocalLights {
-    /// The lights that reach into some view; `None` if any of them has shadows.
+    /// The lights that reach into some view; `None` if they are over `most`, or any has shadows.
     pub(super) fn in_view(
         &self,
         layers: &RenderLayers,
         clustered: &GlobalClusterableObjectMeta,
+        most: usize,
     ) -> Option<Vec<ListedLight>> {
         let reaches = |light: &&LocalLight| {
             light.layers.intersects(layers) && clustered.entity_to_index.contains_key(&light.entity)
         };
-        let lights = self.0.iter().filter(reaches);
+        let lights = self.0.iter().filter(reaches).enumerate();
         lights
-            .map(|light| (!light.casts_shadows).then_some(light.listed))
+            .map(|(index, light)| (index < most && !light.casts_shadows).then_some(light.listed))
             .collect()
     }
 }

@@ -62,7 +62,8 @@ impl Plugin for MsaaPlugin {
 }
 
 /// The MSAA for every camera, as far as its target allows. It beats the quality tier. Until a game
-/// makes some request, and again once it has none, cameras keep their own `Msaa`.
+/// makes some request, and again once it has none, cameras keep their own `Msaa`, unless WebGL2
+/// would panic at it.
 #[derive(Resource, Clone, Copy, Debug, PartialEq, Eq, Reflect)]
 #[reflect(Resource)]
 pub struct MsaaRequest(pub Msaa);
@@ -247,7 +248,8 @@ fn reconcile(
     for (target, cameras) in &targets {
         let (offered, conflict) = conditions.offer(&mut memory, target, cameras);
         let limit = conflict.unwrap_or(MsaaLimit::Device);
-        let expects_care = conditions.game.has_tiers() || limit == MsaaLimit::Device;
+        let must_step_in = conflict
+            .is_some_and(|conflict| conflict == MsaaLimit::Device || conditions.game.has_tiers());
         let own_requests = cameras.iter().filter_map(|camera| Some(camera.request?.0));
         let request = own_requests
             .max_by_key(Msaa::samples)
@@ -257,7 +259,7 @@ fn reconcile(
             let requested = request.or(own).unwrap_or_default();
             // A count that Bevy would panic at is not given back, nor left where the device
             // cannot read it or while a tier is on its way.
-            let responsible = camera.own.is_some() || (conflict.is_some() && expects_care);
+            let responsible = camera.own.is_some() || must_step_in;
             let managed = request.is_some() || (responsible && !offered.contains(&requested));
             let best = offered
                 .iter()
