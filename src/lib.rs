@@ -39,11 +39,13 @@ mod file;
 mod material;
 mod mipmap;
 mod msaa;
+mod overrides;
 mod pipelines;
 mod problems;
 mod quality;
 mod sampler;
 mod shadow;
+mod stale_pipelines;
 mod texture;
 
 use bevy::{app::PluginGroupBuilder, prelude::*};
@@ -76,7 +78,7 @@ pub use sampler::{
     ActiveTextureRules, Address, Border, Compare, Emulation, Filter, MagFilter, MipFilter,
     PresetRef, SamplerPreset, Sampling, TextureRule, TextureRules,
 };
-pub use shadow::{CameraShadowFilter, ShadowFilter, ShadowPlugin, ShadowSampling};
+pub use shadow::{CameraShadowFilter, ShadowBudget, ShadowFilter, ShadowPlugin, ShadowSampling};
 pub use texture::{MipProgress, Samplers, TexelAppExt, TextureInfo, TexturePlugin};
 
 #[cfg(doctest)]
@@ -145,6 +147,7 @@ impl Plugin for CorePlugin {
                     .chain(),
             );
         pipelines::plugin(app);
+        stale_pipelines::plugin(app);
     }
 }
 

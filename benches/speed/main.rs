@@ -7,6 +7,7 @@ mod frames;
 mod live;
 mod loading;
 mod mips;
+mod scale;
 mod standard;
 mod surfaces;
 #[path = "../../examples/terrain/scene/mod.rs"]
@@ -146,8 +147,8 @@ impl Bench {
 }
 
 /// `gpu` is last, and is left out on a software renderer unless it is named.
-const GROUPS: [&str; 9] = [
-    "mips", "frame", "swap", "idle", "surface", "live", "load", "editor", "gpu",
+const GROUPS: [&str; 10] = [
+    "mips", "frame", "swap", "idle", "scale", "surface", "live", "load", "editor", "gpu",
 ];
 
 fn adapter() -> String {
@@ -200,6 +201,7 @@ fn main() {
         for run in [
             frames::run,
             textures::run,
+            scale::run,
             surfaces::run,
             live::run,
             loading::run,

@@ -13,7 +13,7 @@ use crate::{Bench, mips::picture, timed};
 type Textured = Vec<(Handle<Image>, Handle<StandardMaterial>)>;
 
 /// A small frame, so that the time is the textures' and not the rasteriser's.
-fn small_app(folder: &Path, with_texel: bool) -> Headless {
+pub fn small_app(folder: &Path, with_texel: bool) -> Headless {
     let mut app = crate::app_in(folder, UVec2::splat(32), |app| {
         if with_texel {
             app.add_plugins(TexelPlugins);

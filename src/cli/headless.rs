@@ -9,8 +9,8 @@ use bevy::{
     app::PluginGroupBuilder,
     asset::{RecursiveDependencyLoadState, UntypedAssetId},
     camera::RenderTarget,
+    diagnostic::FrameCount,
     image::ToExtents,
-    material::descriptor::PipelineDescriptor,
     prelude::*,
     render::{
         RenderApp, RenderPlugin,
@@ -20,15 +20,14 @@ use bevy::{
         renderer::{RenderDevice, RenderQueue},
         texture::GpuImage,
     },
-    shader::ShaderCacheError,
     window::ExitCondition,
     winit::WinitPlugin,
 };
 
+use super::rendered::Rendered;
 use crate::{
     ActiveQualityTiers, ActiveTextureRules, BlinnPhongMaterial, MipProgress, WaterMaterial,
-    file::loader::Files,
-    texture::{slots::SlotState, table::Textures},
+    file::loader::Files, texture::Inventory,
 };
 
 /// How long loading and compiling may take before something counts as stuck.
@@ -81,6 +80,7 @@ pub struct Headless {
     app: App,
     /// The image.
     pub target: Handle<Image>,
+    rendered: Rendered,
 }
 
 impl Headless {
@@ -113,7 +113,6 @@ impl Headless {
             RenderErrorPolicy::StopRendering
         }));
         app.finish();
-        app.cleanup();
         let world = app.world_mut();
         let device = world
             .get_resource::<RenderDevice>()
@@ -137,7 +136,13 @@ impl Headless {
                 }
             },
         );
-        Ok(Self { app, target })
+        let rendered = Rendered::follow(&mut app, target.id());
+        app.cleanup();
+        Ok(Self {
+            app,
+            target,
+            rendered,
+        })
     }
 
     /// Moves the virtual clock forward to `seconds`.
@@ -146,7 +151,7 @@ impl Headless {
         time.advance_to(Duration::from_secs_f64(seconds));
     }
 
-    /// The render world.
+    /// The render world, which pipelined rendering takes away.
     pub fn render_world(&self) -> &World {
         self.app.sub_app(RenderApp).world()
     }
@@ -161,15 +166,7 @@ impl Headless {
         if let Some(GpuError(message)) = self.world().get_resource() {
             return Err(message.clone());
         }
-        let mut pipelines = self.render_world().resource::<PipelineCache>().pipelines();
-        let failure = pipelines.find_map(|pipeline| match &pipeline.state {
-            CachedPipelineState::Err(
-                error @ (ShaderCacheError::ProcessShaderError(_)
-                | ShaderCacheError::CreateShaderModule(_)),
-            ) => Some(format!("a shader did not compile: {error}")),
-            _ => None,
-        });
-        drop(pipelines);
+        let failure = self.rendered.last().shader_error.clone();
         if failure.is_some() {
             // The cache logs the details when it next looks at the pipeline.
             self.app.update();
@@ -197,18 +194,13 @@ impl Headless {
 
     /// Whether a pipeline is not ready, so that the last frame may have skipped a mesh.
     pub fn is_compiling(&self) -> bool {
-        let cache = self.render_world().resource::<PipelineCache>();
-        let limits = self.world().resource::<RenderDevice>().limits();
-        // Without compute, Bevy queues a pipeline whose shader it never loads.
-        let can_finish = |pipeline: &CachedPipeline| {
-            matches!(
-                pipeline.descriptor,
-                PipelineDescriptor::RenderPipelineDescriptor(_)
-            ) || limits.max_compute_workgroups_per_dimension > 0
-        };
-        cache
-            .waiting_pipelines()
-            .any(|id| cache.pipelines().nth(id).is_none_or(can_finish))
+        // The render thread is one frame behind, and more while it has no device.
+        let last = self.rendered.last();
+        last.is_compiling || self.frame_count().wrapping_sub(last.frame) > 1
+    }
+
+    fn frame_count(&self) -> u32 {
+        self.world().resource::<FrameCount>().0
     }
 
     /// Whether a file, an image or a mip chain that the scene needs is on its way.
@@ -218,20 +210,26 @@ impl Headless {
 
     /// The last frame.
     pub fn picture(&self) -> Picture {
-        self.read(self.target.id())
+        let start = Instant::now();
+        while self.rendered.last().frame != self.frame_count() {
+            assert!(start.elapsed() < PATIENCE, "the frame was never rendered");
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let target = self.rendered.last().target.clone();
+        self.copy(&target.expect("the image is on the GPU"))
     }
 
-    /// Level 0 of an image with four bytes a texel, as the GPU has it.
+    /// Level 0 of an image with four bytes a texel, as the GPU has it. Not for pipelined rendering.
     pub fn read(&self, image: AssetId<Image>) -> Picture {
-        let world = self.render_world();
+        let images = self.render_world().resource::<RenderAssets<GpuImage>>();
+        self.copy(images.get(image).expect("the image is on the GPU"))
+    }
+
+    fn copy(&self, image: &GpuImage) -> Picture {
         let (device, queue) = (
-            world.resource::<RenderDevice>(),
-            world.resource::<RenderQueue>(),
+            self.world().resource::<RenderDevice>(),
+            self.world().resource::<RenderQueue>(),
         );
-        let image = world
-            .resource::<RenderAssets<GpuImage>>()
-            .get(image)
-            .expect("the image is on the GPU");
         let size = image.size_2d();
         let row = RenderDevice::align_copy_bytes_per_row(size.x as usize * 4);
         let buffer = device.create_buffer(&BufferDescriptor {
@@ -324,15 +322,8 @@ fn is_loading(world: &mut World) -> bool {
             RecursiveDependencyLoadState::Loading
         )
     };
-    let waits = |textures: &Textures| {
-        !textures.stale.is_empty()
-            || textures
-                .users
-                .values()
-                .any(|user| user.states.contains(&SlotState::Waiting))
-    };
     ids.into_iter().any(loading)
-        || world.get_resource().is_some_and(waits)
+        || Inventory::of(world).is_some_and(Inventory::is_unsettled)
         || world.get_resource().is_some_and(Files::is_reloading)
         || world
             .get_resource::<MipProgress>()

@@ -4,6 +4,7 @@
 mod check;
 mod headless;
 mod orbit;
+mod rendered;
 mod stage;
 mod view;
 

@@ -123,10 +123,8 @@ impl StageOptions {
                 resolution: self.size.into(),
                 ..default()
             };
-            // The editor closes the window, once nothing is unsaved.
             let windows = WindowPlugin {
                 primary_window: Some(window),
-                close_when_requested: false,
                 ..default()
             };
             let watcher = AssetSource::get_default_watcher(assets.file_path.clone(), WATCHER_WAIT);
@@ -164,7 +162,6 @@ impl StageOptions {
                 app.add_plugins(TexelEditorPlugin)
                     .insert_resource(TexelEditor {
                         visible: true,
-                        closes_the_app: true,
                         ..default()
                     });
                 if app.run().is_success() {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use bevy::{color::ColorToPacked, prelude::Srgba};
-use bevy_egui::egui::{self, Ui};
+use bevy_egui::egui::{self, Ui, color_picker};
 
 use super::ron_text;
 
@@ -116,12 +116,27 @@ pub(super) fn flag(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
     ui.add(checkbox).changed().then(|| on.to_string())
 }
 
+/// egui's picker multiplies a colour by its alpha and so loses it, which is why alpha has a
+/// slider of its own here.
 pub(super) fn color(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
+    const POPUP_WIDTH: f32 = 275.0;
     let hex = shown.map_or(NOT_SET, |shown| shown.trim_matches('"'));
-    let mut bytes = Srgba::hex(hex).unwrap_or(Srgba::WHITE).to_u8_array();
-    let changed = ui
-        .color_edit_button_srgba_unmultiplied(&mut bytes)
-        .changed();
+    let before = Srgba::hex(hex).unwrap_or(Srgba::WHITE).to_u8_array();
+    let [r, g, b, mut alpha] = before;
+    let mut opaque = egui::Color32::from_rgb(r, g, b);
+    let (area, swatch) = ui.allocate_exact_size(ui.spacing().interact_size, egui::Sense::click());
+    swatch.widget_info(|| egui::WidgetInfo::new(egui::WidgetType::ColorButton));
+    let with_alpha = egui::Color32::from_rgba_unmultiplied(r, g, b, alpha);
+    color_picker::show_color_at(ui.painter(), with_alpha, area);
+    egui::Popup::menu(&swatch)
+        .close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside)
+        .show(|ui| {
+            ui.spacing_mut().slider_width = POPUP_WIDTH;
+            color_picker::color_picker_color32(ui, &mut opaque, color_picker::Alpha::Opaque);
+            ui.spacing_mut().slider_width -= ui.spacing().interact_size.x + 12.0;
+            ui.add(egui::Slider::new(&mut alpha, 0..=255).prefix("A "));
+        });
     ui.weak(hex);
-    changed.then(|| ron_text::color(Srgba::from_u8_array(bytes)))
+    let now = [opaque.r(), opaque.g(), opaque.b(), alpha];
+    (now != before).then(|| ron_text::color(Srgba::from_u8_array(now)))
 }

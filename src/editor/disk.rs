@@ -78,6 +78,10 @@ impl Disk {
         file.exists().then(|| fs::read(file)).transpose()
     }
 
+    pub(super) fn remove(&self, path: &AssetPath) -> io::Result<()> {
+        fs::remove_file(self.locate(path)?)
+    }
+
     /// Writes beside the file and renames, so that a crash leaves the old file or the new one.
     pub(super) fn write(
         &self,

@@ -12,14 +12,18 @@ use bevy::{
 
 use super::{
     disk::{self, Disk},
+    history::{Direction, History},
+    merge::{Side, merge, with_values_of},
     splice,
+    unsaved::Unsaved,
 };
 use crate::file::{
     Format,
     kinds::{FileKind, with_format},
-    loader::{Files, Watched},
+    loader::Files,
     read::{Source, check_alone},
     syntax::{MAX_FILE_SIZE, decode},
+    watch::{Watched, Watcher, needs_pointer},
 };
 
 pub(super) struct Document {
@@ -29,24 +33,53 @@ pub(super) struct Document {
     pub text: String,
     /// The file as it was last read or written; `None` until it has been read.
     on_disk: Option<Vec<u8>>,
-    /// What the file became while there were unsaved edits.
-    pub conflict: Option<Vec<u8>>,
+    pub conflict: Option<Conflict>,
     /// Why the last edit or save was refused.
     pub error: Option<String>,
-    pub undo: Vec<String>,
-    pub redo: Vec<String>,
+    pub history: History,
+    pub set_aside: SetAside,
+    /// Edits from an earlier run, which wait for the file to be read.
+    pub restoring: Vec<Unsaved>,
     /// The field that is being dragged or typed in, whose edits make one undo step.
     gesture: Option<String>,
     /// The draft that the game has.
     published: Option<String>,
     pub asset: UntypedHandle,
-    watch: Handle<Watched>,
-    reading: Option<Task<Result<Vec<u8>, String>>>,
+    watch: Option<Handle<Watched>>,
+    reading: Option<Reading>,
 }
 
-fn start_reading(server: &AssetServer, path: &AssetPath<'static>) -> Task<Result<Vec<u8>, String>> {
+/// What a field held before it was unticked or given another variant, by its path and that
+/// variant. `None` is for a value that was inherited.
+pub(super) type SetAside = BTreeMap<(String, String), Option<String>>;
+
+/// A change on disk that clashes with unsaved edits.
+pub(super) struct Conflict {
+    bytes: Vec<u8>,
+    /// The fields that clash; none where the two versions cannot be merged at all.
+    pub fields: Vec<String>,
+}
+
+/// The unsaved edits merged with a change on disk.
+struct Merged {
+    if_mine_win: String,
+    if_theirs_win: String,
+    clashes: Vec<String>,
+}
+
+/// Gives the file's bytes, and whether it must be watched through a pointer.
+type Reading = Task<(Result<Vec<u8>, String>, bool)>;
+
+fn start_reading(server: &AssetServer, path: &AssetPath<'static>) -> Reading {
     let (server, path) = (server.clone(), path.clone());
-    IoTaskPool::get().spawn(async move { server.read(&path, MAX_FILE_SIZE + 1).await })
+    IoTaskPool::get().spawn(async move {
+        let bytes = server.read(&path, MAX_FILE_SIZE + 1).await;
+        let needs_pointer = match &bytes {
+            Ok(bytes) => needs_pointer(&server, &path, bytes).await,
+            Err(_) => false,
+        };
+        (bytes, needs_pointer)
+    })
 }
 
 impl Document {
@@ -75,11 +108,15 @@ impl Document {
         let text = changes.try_fold(self.text.clone(), |text, (path, value)| {
             splice::set(&text, path, value.as_deref())
         })?;
-        let check = |text| with_format!(self.kind, T => check_alone::<T>(&self.path, text));
-        match check(&text) {
-            Err(problem) if check(&self.text).is_ok() => Err(problem.message),
+        match self.check(&text) {
+            Err(why) if self.check(&self.text).is_ok() => Err(why),
             _ => Ok(text),
         }
+    }
+
+    fn check(&self, text: &str) -> Result<(), String> {
+        with_format!(self.kind, T => check_alone::<T>(&self.path, text))
+            .map_err(|problem| problem.message)
     }
 
     pub(super) fn edit(&mut self, changes: &[(String, Option<String>)]) {
@@ -98,46 +135,115 @@ impl Document {
     }
 
     fn replace(&mut self, text: String) {
-        self.undo.push(std::mem::replace(&mut self.text, text));
-        self.redo.clear();
+        self.history.record(std::mem::replace(&mut self.text, text));
         (self.gesture, self.error) = (None, None);
     }
 
-    pub(super) fn step(&mut self, back: bool) {
-        let (from, to) = if back {
-            (&mut self.undo, &mut self.redo)
-        } else {
-            (&mut self.redo, &mut self.undo)
-        };
-        if let Some(text) = from.pop() {
-            to.push(std::mem::replace(&mut self.text, text));
-            (self.gesture, self.error) = (None, None);
-        }
+    pub(super) fn step(&mut self, direction: Direction) {
+        self.history.go(direction, &mut self.text);
+        (self.gesture, self.error) = (None, None);
+    }
+
+    fn saved_text(&self) -> String {
+        decode(self.on_disk.as_deref().unwrap_or_default())
     }
 
     /// Goes back to the file, in a step that can be undone.
     pub(super) fn revert(&mut self) {
-        self.keep_mine();
-        self.replace(decode(self.on_disk.as_deref().unwrap_or_default()));
+        if let Some(conflict) = self.conflict.take() {
+            let merged = self.merged_with(&conflict.bytes);
+            self.adopt(conflict.bytes, merged.if_mine_win);
+        }
+        self.replace(self.saved_text());
     }
 
-    /// Settles a conflict, so that the next save replaces the file.
-    pub(super) fn keep_mine(&mut self) {
-        self.on_disk = self.conflict.take().or(self.on_disk.take());
+    /// Decides a conflict, in a step that leads back to the other side.
+    pub(super) fn settle(&mut self, winner: Side) {
+        let Some(conflict) = self.conflict.take() else {
+            return;
+        };
+        let merged = self.merged_with(&conflict.bytes);
+        let (won, lost) = match winner {
+            Side::Mine => (merged.if_mine_win, merged.if_theirs_win),
+            Side::Theirs => (merged.if_theirs_win, merged.if_mine_win),
+        };
+        self.adopt(conflict.bytes, lost);
+        self.replace(won);
+    }
+
+    fn merged_with(&self, bytes: &[u8]) -> Merged {
+        let (base, mine, theirs) = (self.saved_text(), &self.text, decode(bytes));
+        let may_be_unsound = self.check(mine).is_err() || self.check(&theirs).is_err();
+        let [if_mine_win, if_theirs_win] = [Side::Mine, Side::Theirs].map(|winner| {
+            let merge = merge(&base, mine, &theirs, winner);
+            merge.filter(|merge| may_be_unsound || self.check(&merge.text).is_ok())
+        });
+        // Where the values do not go together, each side keeps all of its own.
+        let all_mine = || with_values_of(&theirs, mine).unwrap_or(mine.clone());
+        let (if_mine_win, clashes) = if_mine_win.map_or_else(
+            || (all_mine(), Vec::new()),
+            |merge| (merge.text, merge.clashes),
+        );
+        Merged {
+            if_mine_win,
+            if_theirs_win: if_theirs_win.map_or(theirs, |merge| merge.text),
+            clashes,
+        }
+    }
+
+    /// Takes `bytes` as the file, and `text` as the file with the unsaved edits.
+    fn adopt(&mut self, bytes: Vec<u8>, text: String) {
+        self.history
+            .record_outside(self.saved_text(), decode(&bytes));
+        (self.text, self.on_disk) = (text, Some(bytes));
+        (self.conflict, self.gesture, self.error) = (None, None, None);
     }
 
     fn file_is_now(&mut self, bytes: Vec<u8>) {
         if self.on_disk.as_ref() == Some(&bytes) {
             self.conflict = None;
-        } else if self.is_unsaved() && decode(&bytes) != self.text {
-            self.conflict = Some(bytes);
+        } else if !self.is_unsaved() {
+            let text = decode(&bytes);
+            self.adopt(bytes, text);
         } else {
-            // Older steps would silently take back what was changed outside.
-            self.undo.clear();
-            self.redo.clear();
-            (self.text, self.on_disk, self.conflict, self.error) =
-                (decode(&bytes), Some(bytes), None, None);
+            let merged = self.merged_with(&bytes);
+            if merged.if_mine_win == merged.if_theirs_win {
+                self.adopt(bytes, merged.if_mine_win);
+            } else {
+                let fields = merged.clashes;
+                self.conflict = Some(Conflict { bytes, fields });
+            }
         }
+    }
+
+    fn restore(&mut self) {
+        for Unsaved { base, text, .. } in std::mem::take(&mut self.restoring) {
+            let merge = merge(&base, &text, &self.text, Side::Mine);
+            self.replace(merge.map_or(text, |merge| merge.text));
+        }
+    }
+
+    /// What would be lost if the game ended now.
+    pub(super) fn left_over(&self) -> impl Iterator<Item = Unsaved> {
+        let own = self.is_unsaved().then(|| Unsaved {
+            path: self.path.to_string(),
+            base: self.saved_text(),
+            text: self.text.clone(),
+        });
+        own.into_iter().chain(self.restoring.iter().cloned())
+    }
+
+    /// The text for a copy of this file at `path`, in which its relative paths still hold.
+    pub(super) fn copy_for(&self, path: &AssetPath) -> Result<String, String> {
+        let bytes = self
+            .on_disk
+            .as_ref()
+            .ok_or("the original has not been read")?;
+        disk::encode("", bytes).map_err(|error| format!("not copied: {error}"))?;
+        Ok(match path.parent() == self.path.parent() {
+            true => self.text.clone(),
+            false => splice::with_full_paths(&self.text, &self.path),
+        })
     }
 
     pub(super) fn is_writable(&self) -> bool {
@@ -162,13 +268,23 @@ impl Document {
     }
 }
 
-#[derive(Resource, Default)]
+#[derive(Resource)]
 pub(super) struct Documents {
     pub open: BTreeMap<String, Document>,
     pub disk: Disk,
+    /// Edits that an earlier run left unsaved.
+    pub offered: Vec<Unsaved>,
 }
 
 impl Documents {
+    pub(super) fn new(disk: Disk) -> Self {
+        Self {
+            open: BTreeMap::new(),
+            offered: Vec::new(),
+            disk,
+        }
+    }
+
     pub(super) fn get(
         &mut self,
         path: &AssetPath<'static>,
@@ -185,12 +301,13 @@ impl Documents {
                 on_disk: None,
                 conflict: None,
                 error: None,
-                undo: Vec::new(),
-                redo: Vec::new(),
+                history: default(),
+                set_aside: default(),
+                restoring: Vec::new(),
                 gesture: None,
                 published: None,
                 asset: with_format!(kind, T => server.load::<T>(path).untyped()),
-                watch: server.load(path),
+                watch: None,
                 reading: Some(start_reading(server, path)),
             })
     }
@@ -215,25 +332,28 @@ impl Documents {
 /// Follows the files on disk, and gives the game each unsaved text.
 pub(super) fn follow_documents(
     mut documents: ResMut<Documents>,
-    mut changes: MessageReader<AssetEvent<Watched>>,
+    mut watcher: Watcher,
     mut files: ResMut<Files>,
     server: Res<AssetServer>,
 ) {
-    let changes: Vec<_> = changes.read().collect();
+    let changes = watcher.changes();
     for document in documents.open.values_mut() {
-        if changes
-            .iter()
-            .any(|change| change.is_modified(&document.watch) || change.is_added(&document.watch))
-        {
+        if changes.iter().any(|(path, _)| *path == document.path) {
             document.reading = Some(start_reading(&server, &document.path));
         }
-        if let Some(result) = document.reading.as_mut().and_then(check_ready) {
+        if let Some((result, needs_pointer)) = document.reading.as_mut().and_then(check_ready) {
             document.reading = None;
+            if document.watch.is_none() || needs_pointer {
+                document.watch = Some(watcher.watch(&document.path, needs_pointer));
+            }
             match result {
                 Ok(bytes) if bytes.len() <= MAX_FILE_SIZE => document.file_is_now(bytes),
                 Ok(_) => document.error = Some("the file is over the limit of 1 MiB".into()),
                 Err(why) => document.error = Some(why),
             }
+        }
+        if document.is_ready() {
+            document.restore();
         }
         let draft = document.is_unsaved().then_some(&document.text);
         if draft != document.published.as_ref() {

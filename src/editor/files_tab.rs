@@ -1,5 +1,7 @@
 //! The Presets and Materials tabs: choose a file, edit it, or make another.
 
+use std::path::PathBuf;
+
 use bevy::{asset::AssetPath, prelude::*};
 use bevy_egui::egui::{self, Ui};
 
@@ -9,7 +11,9 @@ use super::{
     ron_text::{self, quoted},
     window::{Desk, save_bar, scrolling},
 };
-use crate::{PresetRef, SamplerPreset, file::kinds::FileKind};
+use crate::{PresetRef, SamplerPreset, file::kinds::FileKind, problems::path_text};
+
+const EMPTY_FILE: &str = "(\n)\n";
 
 #[derive(Default)]
 pub(super) struct FilesTab {
@@ -60,12 +64,7 @@ impl FilesTab {
             .unwrap_or_default()
             .into_owned();
         let kind = FileKind::of(path.path());
-        let text = match kind {
-            Some(kind) => desk.documents.get(&path, kind, &server).text.clone(),
-            None if self.chosen.is_empty() => "(\n)\n".into(),
-            None => format!("(\n    extends: {},\n)\n", quoted(&self.chosen)),
-        };
-        self.new_file(ui, desk, &path, kind.unwrap_or(kinds[0]), &text);
+        self.new_file(ui, desk, &path, kind.unwrap_or(kinds[0]));
 
         if let Some(preview) = preview {
             preview.show(ui, desk, &self.chosen);
@@ -88,51 +87,52 @@ impl FilesTab {
         });
     }
 
-    /// New files go beside the chosen one, so that relative paths in a copy still hold.
+    /// A new file's name starts at the folder of the chosen one.
     fn new_file(
         &mut self,
         ui: &mut Ui,
         desk: &mut Desk,
-        beside: &AssetPath,
+        chosen: &AssetPath<'static>,
         kind: FileKind,
-        text: &str,
     ) {
+        let is_file = FileKind::of(chosen.path()).is_some();
+        let is_in_folder = is_file && desk.documents.disk.holds(chosen);
         ui.horizontal(|ui| {
             ui.add(
                 egui::TextEdit::singleline(&mut self.new_name)
                     .hint_text("name of a new file")
                     .desired_width(170.0),
             );
-            let copy = if desk.documents.disk.holds(beside) && FileKind::of(beside.path()).is_some()
-            {
-                "Duplicate"
-            } else {
-                "Save as"
-            };
-            for (label, text) in [("New", "(\n)\n"), (copy, text)] {
+            for label in ["New", if is_in_folder { "Duplicate" } else { "Save as" }] {
                 let name = self
                     .new_name
                     .trim()
                     .trim_end_matches(kind.extension())
                     .trim_end_matches('.');
                 let button = ui.add_enabled(!name.is_empty(), egui::Button::new(label));
-                if button
+                if !button
                     .on_disabled_hover_text("Type a name first.")
                     .clicked()
                 {
-                    let folder = beside
-                        .path()
-                        .parent()
-                        .filter(|_| desk.documents.disk.holds(beside))
-                        .unwrap_or("".as_ref());
-                    let file = folder
-                        .join(format!("{name}.{}", kind.extension()))
-                        .to_string_lossy()
-                        .replace('\\', "/");
-                    self.error = desk.catalog.create(&desk.documents.disk, &file, text).err();
-                    if self.error.is_none() {
-                        (self.chosen, self.new_name) = (file, String::new());
+                    continue;
+                }
+                let name = format!("{name}.{}", kind.extension()).replace('\\', "/");
+                let beside = if is_in_folder { chosen } else { &default() };
+                let path = beside.resolve_embed(&PathBuf::from(name).into());
+                let text = match label {
+                    "New" => Ok(EMPTY_FILE.into()),
+                    _ if is_file => {
+                        let original = desk.documents.get(chosen, kind, desk.world.resource());
+                        original.copy_for(&path)
                     }
+                    _ if self.chosen.is_empty() => Ok(EMPTY_FILE.into()),
+                    _ => Ok(format!("(\n    extends: {},\n)\n", quoted(&self.chosen))),
+                };
+                let file = path_text(&path);
+                let create = |text: String| desk.catalog.create(&desk.documents.disk, &file, &text);
+                self.error = text.and_then(create).err();
+                if self.error.is_none() {
+                    (self.chosen, self.new_name) = (file, String::new());
                 }
             }
         });

@@ -12,9 +12,10 @@ use ron2::ast::Expr;
 use super::{
     catalog::Catalog,
     controls::{self, NOT_SET},
-    document::Document,
+    document::{Document, SetAside},
     hints::hint,
-    ron_text, splice,
+    ron_text,
+    splice::{self, within},
 };
 use crate::{
     file::{
@@ -38,6 +39,7 @@ pub(super) struct Form<'a> {
     /// The camera whose limits the `msaa` field shows.
     msaa: Option<&'a MsaaStatus>,
     changes: Vec<Change>,
+    set_aside: SetAside,
 }
 
 struct Field<'a> {
@@ -48,14 +50,6 @@ struct Field<'a> {
     live: Live<'a>,
     /// Why it has no effect as things stand.
     disabled: Option<&'static str>,
-}
-
-fn within(path: &str, step: impl std::fmt::Display) -> String {
-    if path.is_empty() {
-        step.to_string()
-    } else {
-        format!("{path}.{step}")
-    }
 }
 
 /// Shows the record at `path` in a document, and makes the edits that the artist asks for.
@@ -78,6 +72,7 @@ pub(super) fn show(
         return;
     };
     let mut form = Form {
+        set_aside: std::mem::take(&mut document.set_aside),
         document,
         root: &root,
         catalog,
@@ -88,7 +83,10 @@ pub(super) fn show(
         form.parent(ui);
     }
     form.record(ui, path, record, live);
-    let changes = form.changes;
+    let Form {
+        changes, set_aside, ..
+    } = form;
+    document.set_aside = set_aside;
     document.edit(&changes);
 }
 
@@ -120,6 +118,17 @@ impl<'a> Form<'a> {
     fn set(&mut self, path: &str, value: Option<String>) {
         self.changes
             .extend(value.map(|value| (path.to_owned(), Some(value))));
+    }
+
+    /// Takes a field from one variant to another. That gets what it held before, or else `fresh`.
+    fn switch(&mut self, path: &str, [from, to]: [&str; 2], fresh: String) {
+        let own = self.own(path).map(splice::without_comments);
+        self.set_aside.insert((path.into(), from.into()), own);
+        // Only a value with fields or a number in it is worth bringing back.
+        let before = self.set_aside.remove(&(path.into(), to.into()));
+        let before = before.filter(|_| fresh.contains('('));
+        self.changes
+            .push((path.to_owned(), before.unwrap_or(Some(fresh))));
     }
 
     /// A label that is bright where this file sets the field, a control, and a reset button.
@@ -263,7 +272,12 @@ impl<'a> Form<'a> {
                 Kind::Choice(choice) => form.choice(ui, path, choice, shown),
                 Kind::Record(_) if optional => {
                     let on = controls::flag(ui, Some(&shown.is_some().to_string()));
-                    on.map(|on| if on == "true" { "()" } else { "None" }.to_owned())
+                    match on.as_deref() {
+                        Some("true") => form.switch(path, ["None", ""], "()".into()),
+                        Some(_) => form.switch(path, ["", "None"], "None".into()),
+                        None => {}
+                    }
+                    None
                 }
                 Kind::List(_) => {
                     if ui.small_button("Add").clicked() {
@@ -350,7 +364,7 @@ impl<'a> Form<'a> {
     }
 
     fn choice(
-        &self,
+        &mut self,
         ui: &mut Ui,
         path: &str,
         info: &EnumInfo,
@@ -379,8 +393,12 @@ impl<'a> Form<'a> {
         let chosen = controls::choose(ui, name, names, |option| {
             self.refusal(path, &in_full(option))
         });
-        chosen
-            .map(|name| in_full(&name))
-            .or(edited.map(|inner| format!("{name}({inner})")))
+        match chosen {
+            Some(chosen) if takes(name).or(takes(&chosen)).is_some() => {
+                self.switch(path, [name, &chosen], in_full(&chosen));
+                None
+            }
+            chosen => chosen.or(edited.map(|inner| format!("{name}({inner})"))),
+        }
     }
 }

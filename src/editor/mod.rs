@@ -9,11 +9,14 @@ mod form;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod hints;
+mod history;
+mod merge;
 mod preview;
 mod rendering_tab;
 mod ron_text;
 mod splice;
 mod textures_tab;
+mod unsaved;
 mod window;
 
 use bevy::{
@@ -21,7 +24,7 @@ use bevy::{
     input::mouse::{AccumulatedMouseMotion, AccumulatedMouseScroll},
     prelude::*,
     render::{Extract, RenderApp, sync_world::RenderEntity},
-    window::{PrimaryWindow, WindowCloseRequested},
+    window::PrimaryWindow,
 };
 use bevy_egui::{
     EguiContext, EguiGlobalSettings, EguiInputSet, EguiPlugin, EguiPreUpdateSet,
@@ -48,8 +51,8 @@ pub struct TexelEditor {
     pub visible: bool,
     /// The key that shows and hides it.
     pub key: KeyCode,
-    /// Whether it answers a request to close a window, by asking about unsaved edits and then
-    /// exiting. For this, set `WindowPlugin::close_when_requested` to `false`.
+    /// Whether a request to close any window ends the game, for one that has turned off
+    /// `WindowPlugin::close_when_requested`. Unsaved edits are asked about either way.
     pub closes_the_app: bool,
 }
 
@@ -84,14 +87,15 @@ impl Plugin for TexelEditorPlugin {
         let disk = disk::Disk::of(app);
         app.init_resource::<TexelEditor>()
             .init_resource::<window::State>()
-            .insert_resource(Documents { disk, ..default() })
+            .insert_resource(Documents::new(disk))
+            .add_systems(PostStartup, unsaved::show_left_over)
             .add_systems(
                 PreUpdate,
                 (
                     place_context.before(EguiPreUpdateSet::InitContexts),
                     (
                         toggle,
-                        close_or_ask,
+                        unsaved::hold_closing,
                         (absorb_bevy_input_system, absorb_mouse_motion).run_if(visible),
                     )
                         .chain()
@@ -167,21 +171,5 @@ fn forget_removed_contexts(
 ) {
     for camera in cameras.iter_many(removed.read()) {
         commands.entity(camera).try_remove::<EguiCameraView>();
-    }
-}
-
-fn close_or_ask(
-    mut requests: MessageReader<WindowCloseRequested>,
-    mut editor: ResMut<TexelEditor>,
-    mut documents: ResMut<Documents>,
-    mut state: ResMut<window::State>,
-    mut exit: MessageWriter<AppExit>,
-) {
-    if requests.read().count() > 0 && editor.closes_the_app {
-        if documents.unsaved().next().is_some() {
-            (editor.visible, state.closing) = (true, true);
-        } else {
-            exit.write(AppExit::Success);
-        }
     }
 }

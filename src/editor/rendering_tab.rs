@@ -133,8 +133,7 @@ impl RenderingTab {
                 );
             }
         }
-        if let (Some(path), Some(tiers), Some(in_force)) =
-            (active.and_then(Handle::path), tiers, in_force)
+        if let (Some(path), Some(tiers), Some(_)) = (active.and_then(Handle::path), tiers, in_force)
         {
             let document = desk
                 .documents
@@ -166,13 +165,18 @@ impl RenderingTab {
                     .button("Copy this tier into the file to edit it")
                     .clicked() =>
                 {
-                    document.edit(&[(format!("tiers.{}", usize::MAX), ron_text::of(in_force))]);
+                    // The player's overrides are not the tier's, and stay out of the file.
+                    let tier = built_in.get(name).unwrap_or_else(|| QualityTier {
+                        name: name.into(),
+                        ..default()
+                    });
+                    document.edit(&[(format!("tiers.{}", usize::MAX), ron_text::of(&tier))]);
                 }
                 None => {}
             }
         }
         if let Some(name) = chosen {
-            desk.world.insert_resource(Quality::new(name));
+            desk.world.get_resource_or_init::<Quality>().tier = name;
         }
     }
 }

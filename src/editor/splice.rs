@@ -4,9 +4,32 @@
 
 use std::ops::Range;
 
+use bevy::asset::AssetPath;
 use ron2::{Span, ast::Expr};
 
-use crate::file::{schema::same_name, syntax};
+use super::ron_text::quoted;
+use crate::{
+    file::{layer::is_relative, schema::same_name, syntax},
+    problems::path_text,
+};
+
+/// The path of a field or an item of the value at `path`.
+pub(super) fn within(path: &str, step: impl std::fmt::Display) -> String {
+    if path.is_empty() {
+        step.to_string()
+    } else {
+        format!("{path}.{step}")
+    }
+}
+
+/// The field that a name or a file's path gives, where it stands in place of the fields at `path`.
+pub(super) fn field_meant_by_text(path: &str) -> &'static str {
+    if path.to_ascii_lowercase().ends_with("sampler") {
+        "extends"
+    } else {
+        "image"
+    }
+}
 
 pub(super) fn range(span: &Span) -> Range<usize> {
     span.start_offset..span.end_offset
@@ -100,6 +123,14 @@ pub(super) fn comments(masked: &str) -> Vec<Range<usize>> {
     found
 }
 
+pub(super) fn without_comments(text: &str) -> String {
+    let mut bare = text.to_owned();
+    for comment in comments(&syntax::mask_backslashes(text)).into_iter().rev() {
+        bare.replace_range(comment, "");
+    }
+    bare
+}
+
 struct Text<'t> {
     text: &'t str,
     masked: &'t str,
@@ -189,8 +220,7 @@ pub(super) fn set(text: &str, path: &str, value: Option<&str>) -> Result<String,
             let spelled_out = match steps[..depth].last() {
                 None => return Err("the file must hold fields in parentheses".into()),
                 _ if syntax::is_none(container) => "()".into(),
-                Some(field) if field.ends_with("sampler") => format!("(extends: {written})"),
-                _ => format!("(image: {written})"),
+                Some(field) => format!("({}: {written})", field_meant_by_text(field)),
             };
             return set(
                 &source.replace(range(container.span()), &spelled_out),
@@ -228,6 +258,47 @@ pub(super) fn set(text: &str, path: &str, value: Option<&str>) -> Result<String,
         }
     }
     Ok(text.to_owned())
+}
+
+/// `text` with `value` in the list at `path`, before the item at `index` or else at the end.
+pub(super) fn insert(text: &str, path: &str, index: usize, value: &str) -> Result<String, String> {
+    let masked = syntax::mask_backslashes(text);
+    let root = syntax::parse(&masked).map_err(|error| error.to_string())?;
+    let items = find(&root, path).and_then(entries).unwrap_or_default();
+    let Some(&Entry { start, .. }) = items.get(index) else {
+        return set(text, &within(path, usize::MAX), Some(value));
+    };
+    let source = Text {
+        text,
+        masked: &masked,
+    };
+    let gap = source.indent_start(start).map_or(" ", |line| {
+        let line_end = if text[..line].ends_with("\r\n") { 2 } else { 1 };
+        &text[line - line_end..start]
+    });
+    Ok(source.replace(start..start, &format!("{value},{gap}")))
+}
+
+/// The text of `file`, with its relative paths written from the asset folder instead.
+pub(super) fn with_full_paths(text: &str, file: &AssetPath) -> String {
+    let masked = syntax::mask_backslashes(text);
+    let root = syntax::parse(&masked).ok();
+    let (mut values, mut text) = (Vec::from_iter(&root), text.to_owned());
+    // The stack gives the last value first, so that the places of the others hold.
+    while let Some(value) = values.pop().map(syntax::without_some) {
+        values.extend(
+            entries(value)
+                .into_iter()
+                .flatten()
+                .map(|entry| entry.value),
+        );
+        let path = syntax::string(value).map(|path| path.trim().replace('\\', "/"));
+        let relative = path.filter(|path| is_relative(path));
+        if let Some(Ok(full)) = relative.map(|path| file.resolve_embed_str(&path)) {
+            text.replace_range(range(value.span()), &quoted(&path_text(&full)));
+        }
+    }
+    text
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use super::{
     ron_text::quoted,
     window::{Desk, save_bar},
 };
-use crate::{TextureInfo, file::kinds::FileKind, prelude::*, texture::table::Textures};
+use crate::{TextureInfo, file::kinds::FileKind, prelude::*, texture::Inventory};
 
 const ROW_HEIGHT: f32 = 76.0;
 const NEW_RULES: &str = "// Presets by path. Every matching rule applies, and a later one wins.\n(\n    rules: [\n    ],\n)\n";
@@ -140,7 +140,9 @@ impl TexturesTab {
 
         desk.world
             .resource_scope(|world, mut registered: Mut<EguiUserTextures>| {
-                let textures = world.resource::<Textures>();
+                let Some(textures) = Inventory::of(world) else {
+                    return;
+                };
                 self.list(textures, progress);
                 let before = std::mem::take(&mut self.thumbnails);
                 let mut thumbnail = |id: AssetId<Image>| {
@@ -154,7 +156,7 @@ impl TexturesTab {
                 let area = egui::ScrollArea::vertical().auto_shrink(false);
                 area.show_rows(ui, ROW_HEIGHT, self.listed.len(), |ui, rows| {
                     for (path, id) in &self.listed[rows] {
-                        let picture = is_drawable(textures, *id).then(|| thumbnail(*id));
+                        let picture = textures.is_drawable(*id).then(|| thumbnail(*id));
                         let info = textures.info(*id);
                         let row = |ui: &mut Ui| {
                             row(ui, path, picture, info, desk.catalog, rules.as_deref_mut())
@@ -171,15 +173,12 @@ impl TexturesTab {
             });
     }
 
-    fn list(&mut self, textures: &Textures, progress: MipProgress) {
-        let key = (self.search.to_lowercase(), textures.entries.len(), progress);
+    fn list(&mut self, textures: Inventory, progress: MipProgress) {
+        let key = (self.search.to_lowercase(), textures.image_count(), progress);
         if self.listed_for.as_ref() == Some(&key) {
             return;
         }
-        let named = textures
-            .entries
-            .iter()
-            .filter_map(|(id, entry)| Some((entry.path.clone()?, *id)));
+        let named = textures.files().map(|(path, id)| (path.to_owned(), id));
         let wanted = |path: &str| {
             path.to_lowercase().contains(&key.0) && !path.starts_with("embedded://bevy_")
         };
@@ -187,16 +186,6 @@ impl TexturesTab {
         self.listed.sort();
         self.listed_for = Some(key);
     }
-}
-
-fn is_drawable(textures: &Textures, id: AssetId<Image>) -> bool {
-    let facts = textures
-        .entries
-        .get(&id)
-        .and_then(|entry| entry.facts.as_ref());
-    facts.zip(textures.device).is_some_and(|(facts, device)| {
-        facts.sampled && facts.check_flat().is_ok() && device.filters(facts.view_format)
-    })
 }
 
 fn row(

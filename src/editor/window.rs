@@ -1,6 +1,6 @@
 //! The editor's window: its tabs, the save bar and the list of problems.
 
-use bevy::prelude::*;
+use bevy::{prelude::*, window::WindowCloseRequested};
 use bevy_egui::{
     EguiContext, PrimaryEguiContext,
     egui::{self, Key, KeyboardShortcut, Modifiers, Ui},
@@ -11,9 +11,12 @@ use super::{
     catalog::Catalog,
     document::{Document, Documents},
     files_tab::FilesTab,
+    history::Direction,
+    merge::Side,
     preview::Preview,
     rendering_tab::RenderingTab,
     textures_tab::TexturesTab,
+    unsaved,
 };
 use crate::{Problems, Severity, file::kinds::FileKind};
 
@@ -34,7 +37,8 @@ pub(super) enum Tab {
 #[derive(Resource, Default)]
 pub(super) struct State {
     pub tab: Tab,
-    pub closing: bool,
+    /// The request that waits while the artist is asked about unsaved edits.
+    pub closing: Option<WindowCloseRequested>,
     pub preview: Preview,
     catalog: Catalog,
     presets: FilesTab,
@@ -70,9 +74,9 @@ pub(super) fn show(world: &mut World) {
                 .default_pos([6.0, 6.0])
                 .default_size([WIDTH, height]);
             window.show(&context, |ui| state.contents(ui, world, &mut documents));
-            if state.closing {
+            if state.closing.is_some() {
                 egui::Modal::new("texel_closing".into()).show(&context, |ui| {
-                    state.closing = ask_to_close(ui, world, &mut documents)
+                    unsaved::ask_to_close(ui, &mut state.closing, world, &mut documents)
                 });
             }
         });
@@ -121,6 +125,7 @@ impl State {
                 .truncate(),
             );
         });
+        unsaved::offer(ui, documents, world.resource());
         ui.separator();
         let mut desk = Desk {
             world,
@@ -185,11 +190,13 @@ pub(super) fn save_bar(ui: &mut Ui, document: &mut Document) {
         if pressed("Save", unsaved && writable, Some(Key::S)) {
             document.save();
         }
-        if pressed("Undo", !document.undo.is_empty(), Some(Key::Z)) {
-            document.step(true);
-        }
-        if pressed("Redo", !document.redo.is_empty(), Some(Key::Y)) {
-            document.step(false);
+        for (label, direction, key) in [
+            ("Undo", Direction::Undo, Key::Z),
+            ("Redo", Direction::Redo, Key::Y),
+        ] {
+            if pressed(label, document.history.can_go(direction), Some(key)) {
+                document.step(direction);
+            }
         }
         if pressed("Revert", unsaved, None) {
             document.revert();
@@ -212,51 +219,37 @@ pub(super) fn save_bar(ui: &mut Ui, document: &mut Document) {
     obstacles(ui, document);
 }
 
-fn obstacles(ui: &mut Ui, document: &mut Document) {
-    if document.conflict.is_some() {
-        ui.colored_label(
-            ui.visuals().warn_fg_color,
-            "The file has changed on disk since you edited it.",
-        );
+pub(super) fn obstacles(ui: &mut Ui, document: &mut Document) {
+    if let Some(conflict) = &document.conflict {
+        let clash = match &conflict.fields[..] {
+            [] => "The file has changed on disk, and that does not go with your edits.".into(),
+            fields => format!(
+                "You and the file on disk both changed {}.",
+                fields.join(", ")
+            ),
+        };
+        ui.colored_label(ui.visuals().warn_fg_color, clash);
         ui.horizontal(|ui| {
             if ui
                 .button("Keep mine")
-                .on_hover_text("Save your version over the file.")
+                .on_hover_text(
+                    "Saves your value with the file's other changes. Undo brings the file's back.",
+                )
                 .clicked()
             {
-                document.keep_mine();
+                document.settle(Side::Mine);
                 document.save();
             }
             if ui
                 .button("Take the file's")
-                .on_hover_text("Undo brings yours back.")
+                .on_hover_text("Your other edits stay. Undo brings your value back.")
                 .clicked()
             {
-                document.revert();
+                document.settle(Side::Theirs);
             }
         });
     }
     if let Some(error) = &document.error {
         ui.colored_label(ui.visuals().error_fg_color, error);
     }
-}
-
-/// Returns whether the question still stands.
-fn ask_to_close(ui: &mut Ui, world: &mut World, documents: &mut Documents) -> bool {
-    ui.heading("Save your edits?");
-    for document in documents.unsaved() {
-        ui.label(document.path.to_string());
-        ui.push_id(document.path.to_string(), |ui| obstacles(ui, document));
-    }
-    let buttons = ui.horizontal(|ui| {
-        ["Save and close", "Close without saving", "Cancel"].map(|label| ui.button(label).clicked())
-    });
-    let [save, discard, cancel] = buttons.inner;
-    if save {
-        documents.save_all();
-    }
-    if discard || documents.unsaved().next().is_none() {
-        world.write_message(AppExit::Success);
-    }
-    !cancel
 }

@@ -74,7 +74,7 @@ struct Checker<'a> {
     links: Vec<Link>,
 }
 
-fn is_relative(path: &str) -> bool {
+pub(crate) fn is_relative(path: &str) -> bool {
     path.starts_with("./") || path.starts_with("../")
 }
 

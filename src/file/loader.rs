@@ -4,7 +4,6 @@
 //! file, so mending a parent would not mend its children, and it follows a cycle for ever.
 
 use std::{
-    hash::BuildHasher,
     marker::PhantomData,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -12,12 +11,9 @@ use std::{
 use bevy::{
     asset::{
         AssetLoadFailedEvent, AssetLoader, AssetPath, AssetServerMode, LoadContext,
-        io::{AssetReaderError, Reader},
+        io::{AssetReaderError, ErasedAssetReader, Reader},
     },
-    platform::{
-        collections::{HashMap, HashSet},
-        hash::FixedHasher,
-    },
+    platform::collections::{HashMap, HashSet},
     prelude::*,
     tasks::futures_lite::AsyncReadExt,
 };
@@ -27,6 +23,7 @@ use super::{
     node::Handles,
     read::{Source, read},
     syntax::MAX_FILE_SIZE,
+    watch::{self, Lookout, Watched, Watcher},
 };
 use crate::{
     TexelSystems, ensure_asset,
@@ -38,16 +35,16 @@ pub(crate) fn register_format<T: Format + bevy::reflect::GetTypeRegistration>(ap
     if !app.world().contains_resource::<Files>() {
         let shared = Shared::default();
         shared.lock().server = Some(app.world().resource::<AssetServer>().clone());
-        app.init_asset::<Watched>()
-            .register_asset_loader(WatchedLoader)
-            .insert_resource(Files {
-                shared,
-                loaded: default(),
-                reads: 0,
-                stale: default(),
-                reloading: default(),
-            })
-            .add_systems(Last, follow_files.in_set(TexelSystems::Files));
+        watch::plugin(app);
+        app.insert_resource(Files {
+            shared,
+            loaded: default(),
+            reads: 0,
+            stale: default(),
+            reloading: default(),
+            lookout: default(),
+        })
+        .add_systems(Last, follow_files.in_set(TexelSystems::Files));
     }
     ensure_asset::<T>(app);
     let shared = app.world().resource::<Files>().shared.clone();
@@ -78,7 +75,7 @@ struct Report {
     path: AssetPath<'static>,
     refused: bool,
     problems: Vec<Problem>,
-    depends_on: Vec<(AssetPath<'static>, Option<u64>)>,
+    depends_on: Vec<Dependency>,
 }
 
 impl Shared {
@@ -91,7 +88,7 @@ impl Shared {
     }
 }
 
-async fn read_up_to(reader: &mut dyn Reader, limit: usize) -> std::io::Result<Vec<u8>> {
+pub(super) async fn read_up_to(reader: &mut dyn Reader, limit: usize) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     AsyncReadExt::read_to_end(&mut reader.take(limit as u64), &mut bytes).await?;
     Ok(bytes)
@@ -99,14 +96,24 @@ async fn read_up_to(reader: &mut dyn Reader, limit: usize) -> std::io::Result<Ve
 
 pub(crate) const NO_SUCH_FILE: &str = "there is no such file (letter case counts)";
 
+/// The source that the game's assets at `path` are read from.
+pub(super) fn reader_for<'s>(
+    server: &'s AssetServer,
+    path: &AssetPath,
+) -> Result<&'s dyn ErasedAssetReader, String> {
+    let source = server
+        .get_source(path.source())
+        .map_err(|e| e.to_string())?;
+    match server.mode() {
+        AssetServerMode::Unprocessed => Ok(source.reader()),
+        AssetServerMode::Processed => source.processed_reader().map_err(|e| e.to_string()),
+    }
+}
+
 /// Reads straight from an asset source, past the editor's drafts.
 impl Source for AssetServer {
     async fn read(&self, path: &AssetPath<'static>, limit: usize) -> Result<Vec<u8>, String> {
-        let source = self.get_source(path.source()).map_err(|e| e.to_string())?;
-        let files = match self.mode() {
-            AssetServerMode::Unprocessed => source.reader(),
-            AssetServerMode::Processed => source.processed_reader().map_err(|e| e.to_string())?,
-        };
+        let files = reader_for(self, path)?;
         let mut file = files.read(path.path()).await.map_err(|error| match error {
             AssetReaderError::NotFound(_) => NO_SUCH_FILE.to_owned(),
             error => error.to_string(),
@@ -154,7 +161,19 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
                 .map_err(|error| Problem::error(path_text(&path), error))?,
         };
         let reading = read::<T>(&path, &bytes, &self.0, context).await;
-        let depends_on = reading.depends_on.into_iter();
+        let server = self.0.lock().server.clone();
+        let mut depends_on = Vec::new();
+        for (path, bytes) in reading.depends_on {
+            depends_on.push(Dependency {
+                needs_pointer: match server.as_ref().zip(bytes.as_ref()) {
+                    Some((server, bytes)) => watch::needs_pointer(server, &path, bytes).await,
+                    None => false,
+                },
+                path,
+                fingerprint: bytes.as_deref().map(watch::fingerprint),
+                watch: None,
+            });
+        }
         self.0.lock().reports.push(Report {
             path,
             refused: reading.value.is_err(),
@@ -162,9 +181,7 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
                 Ok(_) => reading.remarks,
                 Err(problem) => vec![problem.clone()],
             },
-            depends_on: depends_on
-                .map(|(path, bytes)| (path, bytes.as_deref().map(fingerprint)))
-                .collect(),
+            depends_on,
         });
         reading.value
     }
@@ -174,38 +191,11 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
     }
 }
 
-fn fingerprint(bytes: &[u8]) -> u64 {
-    FixedHasher.hash_one(bytes)
-}
-
-/// The fingerprint of any file. Holding one makes Bevy's watcher report the file's changes.
-#[derive(Asset, TypePath)]
-pub(crate) struct Watched(u64);
-
-#[derive(TypePath)]
-struct WatchedLoader;
-
-impl AssetLoader for WatchedLoader {
-    type Asset = Watched;
-    type Settings = ();
-    type Error = std::io::Error;
-
-    async fn load(
-        &self,
-        reader: &mut dyn Reader,
-        _: &(),
-        _: &mut LoadContext<'_>,
-    ) -> std::io::Result<Watched> {
-        let bytes = read_up_to(reader, MAX_FILE_SIZE + 1).await?;
-        Ok(Watched(fingerprint(&bytes)))
-    }
-}
-
 struct Dependency {
-    #[cfg_attr(not(feature = "editor"), expect(dead_code))]
     path: AssetPath<'static>,
     /// What the file held when it was read; `None` if it was missing.
     fingerprint: Option<u64>,
+    needs_pointer: bool,
     watch: Option<Handle<Watched>>,
 }
 
@@ -219,6 +209,7 @@ pub(crate) struct Files {
     stale: HashSet<AssetPath<'static>>,
     /// One reload of a file runs at a time, so that an older result cannot land last.
     reloading: HashSet<AssetPath<'static>>,
+    lookout: Lookout,
 }
 
 impl Drop for Files {
@@ -259,14 +250,13 @@ impl Files {
 fn follow_files(
     mut files: ResMut<Files>,
     mut problems: ResMut<Problems>,
-    mut events: MessageReader<AssetEvent<Watched>>,
-    watched: Res<Assets<Watched>>,
+    mut watcher: Watcher,
     server: Res<AssetServer>,
 ) {
     let files = &mut *files;
     let reports = std::mem::take(&mut files.shared.lock().reports);
     files.reads += reports.len();
-    for report in reports {
+    for mut report in reports {
         files.reloading.remove(&report.path);
         let owner = Owner::File(report.path.clone());
         if report.refused {
@@ -274,30 +264,26 @@ fn follow_files(
         } else {
             problems.set(owner, report.problems);
         }
-        let dependencies = report.depends_on.into_iter().map(|(path, fingerprint)| {
-            let watch = server.watching_for_changes().then(|| server.load(&path));
-            Dependency {
-                path,
-                fingerprint,
-                watch,
-            }
-        });
-        files.loaded.insert(report.path, dependencies.collect());
+        for dependency in &mut report.depends_on {
+            let watch = || watcher.watch(&dependency.path, dependency.needs_pointer);
+            let exists = dependency.fingerprint.is_some();
+            dependency.watch = (exists && server.watching_for_changes()).then(watch);
+        }
+        files.loaded.insert(report.path, report.depends_on);
     }
 
-    let changed: HashSet<_> = events
-        .read()
-        .filter_map(|event| match event {
-            AssetEvent::Added { id } | AssetEvent::Modified { id } => Some(*id),
-            _ => None,
-        })
-        .collect();
-    if !changed.is_empty() {
-        let outdated = |dependency: &Dependency| {
-            let watch = dependency.watch.as_ref();
-            let now = watch.filter(|watch| changed.contains(&watch.id()));
-            now.and_then(|watch| watched.get(watch))
-                .is_some_and(|now| dependency.fingerprint != Some(now.0))
+    let changed: HashMap<_, _> = watcher.changes().into_iter().collect();
+    let dependencies = files.loaded.values().flatten();
+    let missing = dependencies.filter(|dependency| dependency.fingerprint.is_none());
+    let found = files
+        .lookout
+        .found(missing.map(|dependency| &dependency.path), &server);
+    if !changed.is_empty() || !found.is_empty() {
+        let outdated = |dependency: &Dependency| match dependency.fingerprint {
+            Some(then) => changed
+                .get(&dependency.path)
+                .is_some_and(|now| *now != then),
+            None => found.contains(&dependency.path),
         };
         let stale = files
             .loaded

@@ -4,6 +4,7 @@
 //! goes through [`syntax`] (text to RON), [`layer`] (RON to checked values) and [`read`]
 //! (`extends`, then the typed value); [`loader`] ties that to the asset server.
 
+pub(crate) mod dependencies;
 #[cfg(feature = "editor")]
 pub(crate) mod kinds;
 pub(crate) mod layer;
@@ -12,6 +13,7 @@ mod node;
 pub(crate) mod read;
 pub(crate) mod schema;
 pub(crate) mod syntax;
+pub(crate) mod watch;
 
 use bevy::{prelude::*, reflect::Typed};
 

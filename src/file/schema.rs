@@ -139,7 +139,8 @@ pub(crate) fn shorthands(record: &StructInfo) -> Vec<Shorthand> {
     ]
 }
 
-fn letters(name: &str) -> impl Iterator<Item = char> {
+/// A name without its case and underscores.
+pub(crate) fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars()
         .filter(|c| *c != '_')
         .map(|c| c.to_ascii_lowercase())

@@ -61,7 +61,7 @@ impl Place {
             place: self,
             slot: Slot {
                 field,
-                image: image.id(),
+                image: image.clone(),
                 preset: preset.clone(),
                 usage: Usage::new(Reader::Texel(shape), Some(role)),
             },

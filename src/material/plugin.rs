@@ -27,7 +27,7 @@ use crate::{
     TexelSystems, TexturePlugin, add_once, ensure_asset,
     file::{Format, loader::register_format},
     pipelines::AwaitPipelines,
-    texture::slots::{Binding, RedirectSystems, Slot, Slots, any_extracted, follow_and_redirect},
+    texture::slots::{Bindings, Redirect, Slot, SlotState, Slots, follow_and_redirect},
 };
 
 /// What quality tiers, debug views and the driver ask of every material.
@@ -131,8 +131,9 @@ pub(super) fn add_material<M: TexelMaterial>(app: &mut App) {
                 Render,
                 (
                     note_extracted::<M>
-                        .run_if(any_extracted::<M>)
-                        .after(RedirectSystems)
+                        .run_if(|assets: Res<ExtractedAssets<MeshMaterial3d<M>>>| {
+                            !assets.extracted.is_empty() || !assets.removed.is_empty()
+                        })
                         .before(prepare),
                     adopt::<M>
                         .run_if(|known: Res<Adoption<M>>| {
@@ -153,11 +154,17 @@ impl<M: TexelMaterial> Slots<M> for OwnSlots {
     fn slots(material: &M, _: bool) -> Vec<Slot> {
         material.maps().into_iter().map(|map| map.slot).collect()
     }
+}
 
-    fn bind(material: &mut M, bindings: Vec<Binding>) {
-        let maps = material.maps().into_iter().zip(bindings);
-        let maps = maps.map(|(map, (state, stand_in))| (map.place, state, stand_in));
-        material.state_mut().maps = maps.collect();
+impl<M: TexelMaterial> Redirect<M> for OwnSlots {
+    fn bind(material: &mut M, mut bindings: Bindings) -> bool {
+        let maps = material.maps().into_iter().map(|map| {
+            let (state, stand_in) = bindings.next(&map.slot.image);
+            (map.place, state, stand_in)
+        });
+        let state = material.state_mut();
+        state.maps = maps.collect();
+        state.maps.iter().all(|map| map.1 != SlotState::Loading)
     }
 }
 

@@ -65,6 +65,16 @@ pub enum MipError {
     Data,
 }
 
+/// Gives the levels that an image has the recipe's format.
+pub(crate) fn convert_levels(image: &mut Image, recipe: &MipRecipe) -> Result<(), MipError> {
+    let data = image.data.as_deref().unwrap_or_default();
+    if let Some(converted) = codec::convert(data, image.texture_descriptor.format, recipe)? {
+        image.data = Some(converted);
+    }
+    image.texture_descriptor.format = recipe.format;
+    Ok(())
+}
+
 /// Makes the full mip chain of a 2D image, array or cube map, on `pool` or else on this thread.
 ///
 /// It returns levels 1 and up, each with all layers one after another. `image` becomes level 0: it
@@ -85,10 +95,7 @@ pub fn generate_mips(
     if data.is_empty() || data.len() != texels(sizes[0]) * layers * stored.texel_size() {
         return Err(MipError::Data);
     }
-    if let Some(converted) = codec::convert(data, source, recipe)? {
-        image.data = Some(converted);
-    }
-    image.texture_descriptor.format = recipe.format;
+    convert_levels(image, recipe)?;
     let level_0 = image.data.get_or_insert_default();
 
     let plain = codec::rows(recipe.format, Meaning::Stored)?;

@@ -26,6 +26,7 @@ use support::{Features, Neighbours};
 use crate::{
     CorePlugin, TexelSystems, add_once,
     debug_view::{DebugView, DepthExport, reads_depth},
+    overrides::Overridable,
     problems::{Owner, Problem, Problems},
     quality::{ActiveQualityTiers, Quality, TierInForce},
 };
@@ -90,10 +91,6 @@ pub struct MsaaStatus {
     pub limit: MsaaLimit,
 }
 
-/// On a camera whose `Msaa` this crate sets: the one that it had.
-#[derive(Component, Clone, Copy)]
-struct OwnMsaa(Msaa);
-
 #[derive(Resource, Default)]
 struct Memory {
     allowed: HashMap<(TextureFormat, Msaa), bool>,
@@ -126,17 +123,14 @@ impl GameRequest<'_> {
 
 fn make_way_for_oit(
     added: On<Add, OrderIndependentTransparencySettings>,
-    mut cameras: Query<(&mut Msaa, Has<OwnMsaa>, Has<CameraMsaaRequest>)>,
+    cameras: Query<(Overridable<Msaa>, Has<CameraMsaaRequest>)>,
     game: GameRequest,
     mut commands: Commands,
 ) {
-    if let Ok((mut msaa, managed, asks)) = cameras.get_mut(added.entity)
-        && (managed || asks || game.request.is_some() || game.has_tiers())
+    if let Ok((msaa, asks)) = cameras.get(added.entity)
+        && (msaa.is_overridden() || asks || game.request.is_some() || game.has_tiers())
     {
-        commands
-            .entity(added.entity)
-            .try_insert_if_new(OwnMsaa(*msaa));
-        *msaa = Msaa::Off;
+        msaa.set(Some(Msaa::Off), &mut commands);
     }
 }
 
@@ -208,8 +202,8 @@ struct CameraState {
     entity: Entity,
     archetype: &'static Archetype,
     target: &'static RenderTarget,
-    msaa: Option<&'static Msaa>,
-    own: Option<&'static OwnMsaa>,
+    camera: &'static Camera,
+    msaa: Overridable<Msaa>,
     request: Option<&'static CameraMsaaRequest>,
     status: Option<&'static MsaaStatus>,
     in_3d: Option<&'static Camera3d>,
@@ -228,7 +222,7 @@ impl CameraStateItem<'_, '_> {
 }
 
 fn reconcile(
-    cameras: Query<CameraState, With<Camera>>,
+    cameras: Query<CameraState>,
     window: Query<Entity, With<PrimaryWindow>>,
     conditions: Conditions,
     mut memory: ResMut<Memory>,
@@ -241,11 +235,13 @@ fn reconcile(
     let mut targets: HashMap<_, Vec<_>> = HashMap::new();
     for camera in &cameras {
         if let Some(target) = camera.target.normalize(window.single().ok()) {
-            targets.entry(target).or_default().push(camera);
+            // An inactive camera shares its target with nothing, so it is a group of its own.
+            let alone = (!camera.camera.is_active).then_some(camera.entity);
+            targets.entry((target, alone)).or_default().push(camera);
         }
     }
     let mut without_notice = std::mem::take(&mut memory.with_notice);
-    for (target, cameras) in &targets {
+    for ((target, _), cameras) in &targets {
         let (offered, conflict) = conditions.offer(&mut memory, target, cameras);
         let limit = conflict.unwrap_or(MsaaLimit::Device);
         let must_step_in = conflict
@@ -255,17 +251,16 @@ fn reconcile(
             .max_by_key(Msaa::samples)
             .or(conditions.game.count());
         for camera in cameras {
-            let own = camera.own.map(|own| own.0).or(camera.msaa.copied());
-            let requested = request.or(own).unwrap_or_default();
-            // A count that Bevy would panic at is not given back, nor left where the device
-            // cannot read it or while a tier is on its way.
-            let responsible = camera.own.is_some() || must_step_in;
+            let requested = request.unwrap_or_else(|| camera.msaa.own());
+            // Without a request a camera keeps its own count. The exception is a count that would
+            // end the game: an override then stays in place, and otherwise starts if it must.
+            let responsible = camera.msaa.is_overridden() || must_step_in;
             let managed = request.is_some() || (responsible && !offered.contains(&requested));
             let best = offered
                 .iter()
                 .rfind(|msaa| msaa.samples() <= requested.samples());
             let in_force = *best.filter(|_| managed).unwrap_or(&requested);
-            if in_force != requested {
+            if in_force != requested && camera.camera.is_active {
                 let (asked, has) = (requested.samples(), in_force.samples());
                 let notice =
                     Problem::notice("MSAA", format!("{has}x in place of {asked}x: {limit}"));
@@ -280,25 +275,13 @@ fn reconcile(
                 offered: offered.clone(),
                 limit,
             };
-            apply(commands.entity(camera.entity), camera, status, managed);
+            camera.msaa.set(managed.then_some(in_force), &mut commands);
+            if camera.status != Some(&status) {
+                commands.entity(camera.entity).try_insert(status);
+            }
         }
     }
     for entity in without_notice {
         problems.clear(Owner::Camera(entity, "msaa"));
-    }
-}
-
-fn apply(mut entity: EntityCommands, camera: &CameraStateItem, status: MsaaStatus, managed: bool) {
-    let current = camera.msaa.copied().unwrap_or_default();
-    match (managed, camera.own) {
-        (true, None) => drop(entity.try_insert(OwnMsaa(current))),
-        (false, Some(_)) => drop(entity.try_remove::<OwnMsaa>()),
-        _ => {}
-    }
-    if current != status.in_force {
-        entity.try_insert(status.in_force);
-    }
-    if camera.status != Some(&status) {
-        entity.try_insert(status);
     }
 }

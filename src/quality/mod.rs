@@ -2,7 +2,7 @@
 
 mod tiers;
 
-use bevy::{light::DirectionalLightShadowMap, prelude::*};
+use bevy::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use tiers::{QualityTier, QualityTiers, TierShadows};
@@ -14,7 +14,7 @@ use crate::{
     problems::{Owner, Problem, Problems},
     sampler::{MipFilter, TierSampling},
     shadow::ShadowFilter,
-    texture::table::Textures,
+    texture::TierTextures,
 };
 
 /// Adds [`QualityTiers`] and [`Quality`].
@@ -154,32 +154,19 @@ fn choose_tier(
 
 fn apply_tier(
     in_force: Res<TierInForce>,
-    mut textures: ResMut<Textures>,
+    mut textures: ResMut<TierTextures>,
     mut limits: ResMut<MaterialLimits>,
-    shadow_map: Option<ResMut<DirectionalLightShadowMap>>,
-    mut own_map_size: Local<Option<usize>>,
 ) {
     let tier = in_force.0.clone().unwrap_or_default();
-    textures.set_tier(in_force.0.is_some().then_some(TierSampling {
+    textures.set_if_neq(TierTextures(in_force.0.is_some().then_some(TierSampling {
         anisotropy: tier.anisotropy,
         mip_filter: tier.mip_filter,
         lod_bias: tier.lod_bias.unwrap_or(0.0),
         lod_min: tier.lod_min.unwrap_or(0.0),
-    }));
+    })));
     limits.set_if_neq(MaterialLimits {
         max_shading: tier.max_shading.unwrap_or_default(),
         normal_maps: tier.normal_maps.unwrap_or(true),
         ..*limits
     });
-    let Some(mut shadow_map) = shadow_map else {
-        return;
-    };
-    let most = textures.device.map_or(u32::MAX, |device| device.max_size);
-    match tier.shadows.map_size {
-        Some(size) => {
-            own_map_size.get_or_insert(shadow_map.size);
-            shadow_map.size = size.min(most) as usize;
-        }
-        None => shadow_map.size = own_map_size.take().unwrap_or(shadow_map.size),
-    }
 }

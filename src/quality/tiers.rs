@@ -5,6 +5,7 @@ use bevy::prelude::*;
 use crate::{
     file::{
         Format,
+        dependencies::asset_with_dependencies,
         schema::{check_limits, same_name},
     },
     material::Shading,
@@ -115,7 +116,7 @@ impl QualityTier {
 
 /// The asset of `*.quality.ron` files. It applies once it is in
 /// [`ActiveQualityTiers`](crate::ActiveQualityTiers).
-#[derive(Asset, Clone, Debug, Default, PartialEq, Reflect)]
+#[derive(Clone, Debug, Default, PartialEq, Reflect)]
 #[reflect(Default)]
 pub struct QualityTiers {
     /// The tier in force while the game has no [`Quality`](crate::Quality).
@@ -176,6 +177,8 @@ impl QualityTiers {
 }
 
 const MAX_TIERS: usize = 64;
+
+asset_with_dependencies!(QualityTiers);
 
 impl Format for QualityTiers {
     const EXTENSION: &'static str = "quality.ron";

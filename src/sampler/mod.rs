@@ -9,5 +9,5 @@ pub use preset::{
 };
 pub use resolve::{Emulation, Sampling};
 pub(crate) use resolve::{Hardware, Target, TierSampling, resolve};
-pub(crate) use rules::Matcher;
+pub(crate) use rules::Pattern;
 pub use rules::{ActiveTextureRules, TextureRule, TextureRules};

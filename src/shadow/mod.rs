@@ -1,5 +1,7 @@
 //! The comparison sampler and the filter for Bevy's shadow maps.
 
+mod map_size;
+
 use bevy::{
     light::ShadowFilteringMethod,
     pbr::ShadowSamplers,
@@ -11,16 +13,19 @@ use bevy::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use map_size::ShadowBudget;
+
 use crate::{
     TexelSystems, TexturePlugin, add_once,
     material::frame::ViewShadowFilter,
+    overrides::Overridable,
     problems::{Owner, Problem, Problems},
     quality::TierInForce,
     sampler::{Hardware, PresetRef, SamplerPreset, Sampling, Target, resolve},
     texture::presets::{Presets, Unusable},
 };
 
-/// Adds [`ShadowSampling`] and [`CameraShadowFilter`].
+/// Adds [`ShadowSampling`], [`CameraShadowFilter`] and [`ShadowBudget`].
 #[derive(Default)]
 pub struct ShadowPlugin;
 
@@ -36,11 +41,13 @@ impl Plugin for ShadowPlugin {
         }
         add_once::<TexturePlugin>(app);
         app.init_resource::<ShadowsInForce>()
+            .init_resource::<ShadowBudget>()
+            .register_type::<ShadowBudget>()
             .register_type::<ShadowSampling>()
             .register_type::<CameraShadowFilter>()
             .add_systems(
                 Last,
-                (choose_samplers, set_camera_filters)
+                (choose_samplers, set_camera_filters, map_size::fit_map_size)
                     .chain()
                     .in_set(TexelSystems::Shadows),
             );
@@ -182,13 +189,6 @@ struct ShadowsInForce {
     filter: Option<CameraShadowFilter>,
 }
 
-/// On a camera whose filter this crate sets.
-#[derive(Component)]
-struct Filtered {
-    own_method: ShadowFilteringMethod,
-    filter: CameraShadowFilter,
-}
-
 fn choose_samplers(
     requested: Option<Res<ShadowSampling>>,
     tier: Res<TierInForce>,
@@ -221,42 +221,29 @@ fn choose_samplers(
     problems.set(Owner::Setting("shadows"), Vec::from_iter(problem));
 }
 
+impl ShadowsInForce {
+    fn filter_for(&self, camera: Option<&CameraShadowFilter>) -> Option<CameraShadowFilter> {
+        camera.copied().or(self.filter)
+    }
+}
+
 fn set_camera_filters(
     cameras: Query<
         (
-            Entity,
+            Overridable<ShadowFilteringMethod>,
             Option<&CameraShadowFilter>,
-            Option<&ShadowFilteringMethod>,
-            Option<&Filtered>,
         ),
         With<Camera3d>,
     >,
     in_force: Res<ShadowsInForce>,
     mut commands: Commands,
 ) {
-    for (entity, own_filter, method, filtered) in &cameras {
-        let method = method.copied().unwrap_or_default();
-        let mut camera = commands.entity(entity);
-        match (own_filter.copied().or(in_force.filter), filtered) {
-            (None, None) => {}
-            // The component stays, since Bevy's render world would not notice its removal.
-            (None, Some(filtered)) => drop(
-                camera
-                    .try_insert(filtered.own_method)
-                    .try_remove::<Filtered>(),
-            ),
-            (Some(filter), Some(filtered))
-                if filter == filtered.filter && method == filter.filter.nearest_method() => {}
-            (Some(filter), _) => {
-                let ours =
-                    filtered.filter(|filtered| method == filtered.filter.filter.nearest_method());
-                let own_method = ours.map_or(method, |filtered| filtered.own_method);
-                camera.try_insert((
-                    filter.filter.nearest_method(),
-                    Filtered { own_method, filter },
-                ));
-            }
-        }
+    for (method, own_filter) in &cameras {
+        let chosen = in_force.filter_for(own_filter);
+        method.set(
+            chosen.map(|chosen| chosen.filter.nearest_method()),
+            &mut commands,
+        );
     }
 }
 
@@ -269,13 +256,13 @@ struct Installed {
 
 fn extract(
     in_force: Extract<Res<ShadowsInForce>>,
-    cameras: Extract<Query<(RenderEntity, Option<&Filtered>), With<Camera3d>>>,
+    cameras: Extract<Query<(RenderEntity, Option<&CameraShadowFilter>), With<Camera3d>>>,
     mut installed: ResMut<Installed>,
     mut commands: Commands,
 ) {
     installed.wanted = in_force.samplers;
-    for (entity, filtered) in &cameras {
-        match filtered.map(|filtered| filtered.filter) {
+    for (entity, own_filter) in &cameras {
+        match in_force.filter_for(own_filter) {
             Some(own) => commands
                 .entity(entity)
                 .try_insert(ViewShadowFilter(own.filter.setting(own.softness))),

@@ -1,344 +1,225 @@
-//! Decides which textures to build from each image, and builds them on the task pool.
+//! Which textures are made from an image, and how far each has come.
+//!
+//! A [`Build`] is one recipe for one image. It moves through these states:
+//!
+//! ```text
+//!   Resting ──► Queued ──► (Fetching) ──► Running ──► Ready
+//!      ▲           ▲                         └──────► Failed
+//!      └───────────┴── new texels, from any state
+//! ```
+//!
+//! Only a `Ready` build is ever shown; until then a slot shows the image's own texture. This file
+//! decides which builds exist, and [`builder`](super::builder) moves them along.
+//!
+//! Level 0 of an image's own texture always holds the game's texels, and that texture is never
+//! exchanged for another, since materials that we cannot see may have bound it. So a chain goes
+//! [`Inside`](Home::Inside) it only if it was made with room for one.
 
-use std::collections::VecDeque;
+use bevy::{prelude::*, tasks::Task};
 
-use bevy::{
-    image::TextureFormatPixelInfo,
-    prelude::*,
-    render::{
-        gpu_readback::{Readback, ReadbackComplete},
-        renderer::RenderDevice,
-    },
-    tasks::{AsyncComputeTaskPool, Task, futures::check_ready},
-};
+use super::{builder::Texels, plan::Recipe};
 
-use super::{
-    gpu::{Order, Upload},
-    plan::{Plan, Recipe, View},
-    table::{Entry, Textures},
-};
-use crate::{
-    mipmap::{AlphaUse, generate_mips},
-    sampler::Hardware,
-};
+/// The most textures that are made for one image, beside its own.
+pub(super) const MOST_COPIES: usize = 6;
+/// What the cutoffs of an image are rounded to when it has more than these.
+const SHARED_CUTOFFS: [f32; 3] = [0.25, 0.5, 0.75];
+/// Something that changes again within this many frames is not built until it has rested as long.
+pub(super) const REST_FRAMES: u64 = 16;
 
-/// The most bytes of source images that are being worked on at once, unless one image is larger.
-const BYTES_IN_FLIGHT: usize = 64 << 20;
-
-/// How far the building of mips and repaired textures has come, for a loading screen.
-#[derive(Resource, Clone, Copy, Debug, Default, PartialEq, Eq, Reflect)]
-#[reflect(Resource)]
-pub struct MipProgress {
-    /// Textures built since the game started.
-    pub done: usize,
-    /// Textures waiting or being built.
-    pub pending: usize,
-}
-
-/// A texture made from an image.
-pub(crate) struct Build {
-    pub recipe: Recipe,
-    /// Whether it takes the place of the image's own texture, or stands beside it.
-    pub in_place: bool,
-    /// Whether a use needs it now; otherwise it is only kept for the next swap.
-    pub wanted: bool,
-    /// The image revision that the GPU has it from.
-    pub installed: Option<u64>,
-    /// Whether it is there only to undo a repair.
-    restores: bool,
-    queued: bool,
-}
-
-impl Entry {
-    /// Notes new texels. Bevy's upload replaces a texture that was built in place; the others
-    /// show the old texels until they are rebuilt, unless they no longer fit the image.
-    pub(super) fn outdate_builds(&mut self, reshaped: bool) {
-        self.revision += 1;
-        for build in self.builds.iter_mut().filter(|b| b.in_place || reshaped) {
-            self.stamp += u64::from(build.installed.take().is_some());
-        }
-    }
-
-    /// As much of `view` as can be bound now; `None` if nothing would look right.
-    pub(super) fn available(&self, view: View) -> Option<View> {
-        let Some(recipe) = view.recipe else {
-            return Some(view);
-        };
-        let mut builds = self.builds.iter();
-        if builds.any(|build| build.recipe == recipe && build.installed.is_some()) {
-            return Some(view);
-        }
-        self.fits(&recipe).then_some(View {
-            // Without mips, anisotropy takes older lavapipe minutes for one frame.
-            sampler: view.sampler.map(Hardware::isotropic),
-            ..View::UNCHANGED
-        })
-    }
-
-    /// Whether a texture from `recipe` has the image's own shape and format.
-    fn fits(&self, recipe: &Recipe) -> bool {
-        let format = self.facts.as_ref().map(|facts| facts.format);
-        !recipe.cube && format == Some(recipe.mips.format)
-    }
-
-    pub(crate) fn installed_builds(&self) -> Vec<Recipe> {
-        let installed = self.builds.iter().filter(|build| build.installed.is_some());
-        installed.map(|build| build.recipe).collect()
-    }
-}
-
-struct Job {
-    image: AssetId<Image>,
-    recipe: Recipe,
-    revision: u64,
-    bytes: usize,
-    work: Work,
-}
-
-enum Work {
-    /// The texels have left the main world, and this entity fetches them from the GPU.
+pub(super) enum State {
+    /// The texels or the cutoff keep changing, so a result would be out of date at once.
+    Resting { until: u64 },
+    /// It waits for its turn. An urgent one is built within the frame if it is small enough.
+    Queued { is_urgent: bool },
+    /// The texels have left the main world, and this entity reads them back from the GPU.
     Fetching(Entity),
-    Building(Task<Option<Upload>>),
+    /// Dropping the task cancels it, so no late result can arrive.
+    Running(Task<Result<Texels, String>>),
+    /// The GPU has it, made from the current texels.
+    Ready,
+    /// It is not tried again until the texels change.
+    Failed(String),
 }
 
+/// Where a build's levels are kept.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Home {
+    /// Below level 0 of the image's own texture.
+    Inside,
+    /// In a texture of its own.
+    Copy,
+}
+
+/// Unique among the builds of one image.
+pub(super) type BuildId = u64;
+
+/// What a build takes up on the GPU.
+#[derive(Clone, Copy)]
+pub(super) struct Footprint {
+    pub levels: u32,
+    pub bytes: u64,
+}
+
+pub(super) struct Build {
+    pub id: BuildId,
+    pub recipe: Recipe,
+    pub home: Home,
+    pub state: State,
+    /// `None` until it is first built. A rebuild writes into the same texture.
+    pub footprint: Option<Footprint>,
+    /// No use needs it now. It is kept for the next one, while it is current and there is room.
+    is_spare: bool,
+}
+
+/// The builds of one image.
 #[derive(Default)]
-pub(crate) struct Builder {
-    queue: VecDeque<(AssetId<Image>, Recipe)>,
-    jobs: Vec<Job>,
-    done: usize,
+pub(super) struct Builds {
+    pub all: Vec<Build>,
+    /// Whether the image's own texture has room for a chain.
+    pub has_room: bool,
+    last_id: BuildId,
+    /// The frame in which the texels last changed.
+    changed_in: Option<u64>,
+    /// No build starts before this frame.
+    rests_until: u64,
+    /// Whether the uses have too many cutoffs for each to get its own chain.
+    shares_cutoffs: bool,
 }
 
-impl Builder {
-    /// Makes an image's list of builds fit its plans.
-    pub(super) fn want(&mut self, id: AssetId<Image>, entry: &mut Entry, plans: &[&Plan]) {
-        let mut wanted: Vec<Recipe> = Vec::new();
-        for recipe in plans.iter().filter_map(|plan| plan.view.recipe) {
-            if !wanted.contains(&recipe) {
-                wanted.push(recipe);
-            }
-        }
-        let needs_raw = plans.iter().any(|plan| plan.needs_raw);
-        let kept = |recipe| plans.iter().any(|plan| plan.keeps == Some(recipe));
+impl Builds {
+    pub(super) fn has_changed_in(&self, frame: u64) -> bool {
+        self.changed_in == Some(frame)
+    }
 
-        // The texture in place is the only copy of level 0, so a repair there is undone by
-        // building again without it, not by dropping it.
-        let repaired = entry.builds.iter().find(|build| {
-            build.in_place && build.installed.is_some() && build.recipe.mips.bleeds()
-        });
-        let unrepaired = repaired
-            .filter(|build| needs_raw || !kept(build.recipe))
-            .map(|build| {
-                let mut recipe = build.recipe;
-                (recipe.mips.alpha, recipe.mips.alpha_cutoff) = (AlphaUse::Data, None);
-                recipe
-            });
-
-        let before = entry.installed_builds();
-        entry.builds.retain(|build| {
-            let in_the_way = build.in_place
-                && ((needs_raw && build.recipe.mips.bleeds())
-                    || (!wanted.contains(&build.recipe) && !wanted.is_empty()));
-            let useful = build.restores && build.installed.is_none()
-                || wanted.contains(&build.recipe)
-                || (kept(build.recipe) && build.installed == Some(entry.revision));
-            useful && !in_the_way
-        });
-        for build in &mut entry.builds {
-            build.wanted = build.restores || wanted.contains(&build.recipe);
+    /// Notes new texels, which put every build out of date.
+    pub(super) fn outdate(&mut self, frame: u64) {
+        let before = self.changed_in.replace(frame);
+        if before.is_some_and(|before| frame < before + REST_FRAMES) {
+            self.rests_until = frame + REST_FRAMES;
         }
-        for recipe in wanted.iter().copied().chain(unrepaired) {
-            let place_is_free = !entry.builds.iter().any(|build| build.in_place);
-            let in_place =
-                place_is_free && entry.fits(&recipe) && !(needs_raw && recipe.mips.bleeds());
-            let restores = !wanted.contains(&recipe);
-            let known = entry.builds.iter().any(|build| build.recipe == recipe);
-            if !known && (in_place || !restores) {
-                entry.builds.push(Build {
-                    recipe,
-                    in_place,
-                    restores,
-                    wanted: true,
-                    installed: None,
-                    queued: false,
-                });
-            }
-        }
-        entry.stamp += u64::from(before != entry.installed_builds());
-
-        for build in &mut entry.builds {
-            if build.wanted && build.installed != Some(entry.revision) && !build.queued {
-                build.queued = true;
-                self.queue.push_back((id, build.recipe));
-            }
+        self.all.retain(|build| !build.is_spare);
+        for build in &mut self.all {
+            // Slots that show it would otherwise have to change texture, and change back.
+            let is_urgent = matches!(build.state, State::Ready);
+            build.state = first_state(self.rests_until, frame, is_urgent);
         }
     }
-}
 
-fn build(mut image: Image, recipe: Recipe) -> Task<Option<Upload>> {
-    let pool = AsyncComputeTaskPool::get();
-    pool.spawn(async move {
-        let descriptor = &mut image.texture_descriptor;
-        if recipe.cube {
-            descriptor.size.height = descriptor.size.width;
-            descriptor.size.depth_or_array_layers = 6;
-        }
-        // Images with mips of their own, and compressed ones, are only read in another format.
-        let levels =
-            match descriptor.mip_level_count == 1 && crate::mipmap::supports(descriptor.format) {
-                true => generate_mips(&mut image, &recipe.mips, Some(pool)).ok()?,
-                false => Vec::new(),
+    /// Makes the list fit the recipes that the image's uses want, each with whether it is urgent.
+    pub(super) fn want(&mut self, wanted: &[(Recipe, bool)], keeps_spares: bool, frame: u64) {
+        let mut cutoffs: Vec<_> = wanted
+            .iter()
+            .filter_map(|(recipe, _)| recipe.mips.alpha_cutoff)
+            .collect();
+        cutoffs.sort_by(f32::total_cmp);
+        cutoffs.dedup();
+        self.shares_cutoffs = cutoffs.len() > SHARED_CUTOFFS.len();
+        let wanted: Vec<_> = wanted
+            .iter()
+            .map(|(recipe, is_urgent)| (self.shared(*recipe), *is_urgent))
+            .collect();
+
+        self.all.retain_mut(|build| {
+            build.is_spare = !wanted.iter().any(|(recipe, _)| *recipe == build.recipe);
+            let is_worth_keeping = !matches!(build.state, State::Resting { .. } | State::Failed(_));
+            !build.is_spare || (keeps_spares && is_worth_keeping)
+        });
+        let earlier = self.all.len();
+        for (recipe, is_urgent) in wanted {
+            if self.all.iter().any(|build| build.recipe == recipe) {
+                continue;
+            }
+            // A cutoff may be the first step of a fade, and a near chain serves until that is clear.
+            let is_near = |build: &Build| build.recipe.is_but_for_cutoff(&recipe);
+            let until = match self.all[..earlier].iter().any(is_near) {
+                true => frame + REST_FRAMES,
+                false => self.rests_until,
             };
-        image.texture_descriptor.format = recipe.mips.format;
-        Some(Upload {
+            self.add(recipe, first_state(until, frame, is_urgent));
+        }
+    }
+
+    fn add(&mut self, recipe: Recipe, state: State) {
+        let is_free = self.has_room && self.all.iter().all(|build| build.home == Home::Copy);
+        let home = match is_free && recipe.keeps_level_0 {
+            true => Home::Inside,
+            false => Home::Copy,
+        };
+        let copies = self.all.iter().filter(|build| build.home == Home::Copy);
+        if home == Home::Copy && copies.filter(|build| !build.is_spare).count() == MOST_COPIES {
+            return;
+        }
+        self.last_id += 1;
+        self.all.push(Build {
+            id: self.last_id,
             recipe,
-            in_place: false,
-            image,
-            levels,
-        })
-    })
-}
-
-pub(super) fn is_busy(textures: Res<Textures>, progress: Res<MipProgress>) -> bool {
-    progress.pending > 0 || !textures.builder.queue.is_empty()
-}
-
-pub(super) fn finish_builds(mut textures: ResMut<Textures>, mut commands: Commands) {
-    let Textures {
-        builder,
-        entries,
-        dirty,
-        orders,
-        ..
-    } = &mut *textures;
-    builder.jobs.retain_mut(|job| {
-        let entry = entries.get_mut(&job.image);
-        let upload = match &mut job.work {
-            Work::Fetching(_) if entry.as_ref().is_some_and(|e| e.revision == job.revision) => {
-                return true;
-            }
-            Work::Fetching(fetcher) => {
-                commands.entity(*fetcher).try_despawn();
-                None
-            }
-            Work::Building(task) => match check_ready(task) {
-                Some(upload) => upload,
-                None => return true,
-            },
-        };
-        let Some(entry) = entry else { return false };
-        let Some(build) = entry
-            .builds
-            .iter_mut()
-            .find(|build| build.recipe == job.recipe)
-        else {
-            return false;
-        };
-        let current = job.revision == entry.revision;
-        // Beside the image, a late result is still newer than the one that it replaces.
-        let usable =
-            current || (!build.in_place && build.installed.is_some_and(|r| r < job.revision));
-        // A build that failed on these very texels stays marked, so that it is not tried again.
-        build.queued = current && upload.is_none();
-        if let Some(mut upload) = upload.filter(|_| usable) {
-            upload.in_place = build.in_place;
-            build.installed = Some(job.revision);
-            entry.stamp += 1;
-            builder.done += 1;
-            orders.push(Order::Upload(job.image, Box::new(upload)));
-        }
-        dirty.insert(job.image);
-        false
-    });
-}
-
-pub(super) fn start_builds(
-    mut textures: ResMut<Textures>,
-    images: Res<Assets<Image>>,
-    mut progress: ResMut<MipProgress>,
-    mut commands: Commands,
-) {
-    let Textures {
-        builder, entries, ..
-    } = &mut *textures;
-    let mut in_flight: usize = builder.jobs.iter().map(|job| job.bytes).sum();
-    while let Some(&(id, recipe)) = builder.queue.front() {
-        let mut entry = entries.get_mut(&id);
-        let revision = entry.as_ref().map_or(0, |entry| entry.revision);
-        let mut builds = entry.iter_mut().flat_map(|entry| &mut entry.builds);
-        let waiting = builds.find(|build| build.recipe == recipe && build.queued);
-        // If the game has taken the image out, it is queued again when it comes back.
-        let image = waiting.and_then(|build| {
-            let image = images.get(id);
-            build.queued = image.is_some();
-            image
+            home,
+            state,
+            footprint: None,
+            is_spare: false,
         });
-        if let Some(image) = image {
-            let bytes = image
-                .data
-                .as_ref()
-                .map_or_else(|| row_bytes(image) * image.height() as usize, Vec::len);
-            if in_flight > 0 && in_flight + bytes > BYTES_IN_FLIGHT {
-                break;
-            }
-            in_flight += bytes;
-            let work = match image.data {
-                Some(_) => Work::Building(build(image.clone(), recipe)),
-                None => {
-                    let mut fetcher = commands.spawn_empty();
-                    fetcher.queue(move |mut fetcher: EntityWorldMut| {
-                        let handle = fetcher
-                            .resource_mut::<Assets<Image>>()
-                            .get_strong_handle(id);
-                        if let Some(handle) = handle {
-                            fetcher.insert(Readback::texture(handle)).observe(fetched);
-                        }
-                    });
-                    Work::Fetching(fetcher.id())
-                }
-            };
-            builder.jobs.push(Job {
-                image: id,
-                recipe,
-                revision,
-                bytes,
-                work,
+    }
+
+    /// Drops the oldest spare textures, as far as the bounds on their number need.
+    pub(super) fn trim(&mut self) {
+        let bounds: [(fn(&Build) -> bool, usize); 2] = [
+            (
+                |build| build.recipe.mips.alpha_cutoff.is_some(),
+                SHARED_CUTOFFS.len(),
+            ),
+            (|build| build.home == Home::Copy, MOST_COPIES),
+        ];
+        for (is_bounded, most) in bounds {
+            let counts = |build: &Build| is_bounded(build) && build.footprint.is_some();
+            let count = self.all.iter().filter(|build| counts(build)).count();
+            let mut excess = count.saturating_sub(most);
+            self.all.retain(|build| {
+                let goes = excess > 0 && build.is_spare && counts(build);
+                excess -= usize::from(goes);
+                !goes
             });
         }
-        builder.queue.pop_front();
     }
-    progress.set_if_neq(MipProgress {
-        done: builder.done,
-        pending: builder.queue.len() + builder.jobs.len(),
-    });
+
+    fn shared(&self, mut recipe: Recipe) -> Recipe {
+        if let Some(cutoff) = recipe.mips.alpha_cutoff.filter(|_| self.shares_cutoffs) {
+            let distance = |shared: &f32| (shared - cutoff).abs();
+            let nearest = SHARED_CUTOFFS
+                .into_iter()
+                .min_by(|a, b| distance(a).total_cmp(&distance(b)));
+            recipe.mips.alpha_cutoff = nearest;
+        }
+        recipe
+    }
+
+    /// The build for a recipe; `None` if the image has too many for it to get one.
+    pub(super) fn of(&self, recipe: Recipe) -> Option<&Build> {
+        let recipe = self.shared(recipe);
+        self.all.iter().find(|build| build.recipe == recipe)
+    }
+
+    /// The build to show for a recipe now: its own, or else the ready one with the nearest cutoff.
+    pub(super) fn to_show(&self, recipe: Recipe) -> Option<&Build> {
+        let cutoff = |recipe: Recipe| recipe.mips.alpha_cutoff.unwrap_or(-1.0);
+        let wanted = cutoff(self.shared(recipe));
+        let distance = |build: &Build| (cutoff(build.recipe) - wanted).abs();
+        self.all
+            .iter()
+            .filter(|build| matches!(build.state, State::Ready))
+            .filter(|build| build.recipe.is_but_for_cutoff(&recipe))
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    }
+
+    /// Whether any build has a step left to take.
+    pub(super) fn are_under_way(&self) -> bool {
+        let has_ended = |build: &Build| matches!(build.state, State::Ready | State::Failed(_));
+        !self.all.iter().all(has_ended)
+    }
 }
 
-fn row_bytes(image: &Image) -> usize {
-    image.width() as usize * image.texture_descriptor.format.pixel_size().unwrap_or(1)
-}
-
-fn fetched(
-    readback: On<ReadbackComplete>,
-    mut textures: ResMut<Textures>,
-    images: Res<Assets<Image>>,
-    mut commands: Commands,
-) {
-    commands.entity(readback.entity).try_despawn();
-    let mut jobs = textures.builder.jobs.iter_mut();
-    let Some(job) = jobs.find(|job| matches!(job.work, Work::Fetching(e) if e == readback.entity))
-    else {
-        return;
-    };
-    let Some(mut image) = images.get(job.image).cloned() else {
-        return;
-    };
-    let row = row_bytes(&image);
-    let rows = readback
-        .data
-        .chunks(RenderDevice::align_copy_bytes_per_row(row));
-    image.data = Some(
-        rows.flat_map(|padded| padded.iter().take(row))
-            .copied()
-            .collect(),
-    );
-    job.work = Work::Building(build(image, job.recipe));
+fn first_state(rests_until: u64, frame: u64, is_urgent: bool) -> State {
+    match frame < rests_until {
+        true => State::Resting { until: rests_until },
+        false => State::Queued { is_urgent },
+    }
 }

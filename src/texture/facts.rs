@@ -6,8 +6,8 @@ use bevy::{
     prelude::*,
     render::{
         render_resource::{
-            Extent3d, TextureDimension, TextureFormat, TextureSampleType, TextureUsages,
-            TextureViewDimension, WgpuFeatures,
+            Extent3d, TextureDescriptor, TextureDimension, TextureFormat, TextureSampleType,
+            TextureUsages, TextureViewDescriptor, TextureViewDimension, WgpuFeatures,
         },
         renderer::RenderDevice,
     },
@@ -19,7 +19,7 @@ use crate::sampler::Sampling;
 pub(crate) const PACKED_DEPTH_LABEL: &str = "texel_packed_depth";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Device {
+pub(super) struct Device {
     pub features: WgpuFeatures,
     pub max_size: u32,
     max_volume_size: u32,
@@ -27,7 +27,7 @@ pub(crate) struct Device {
 }
 
 impl Device {
-    pub(crate) fn of(device: &RenderDevice) -> Self {
+    pub(super) fn of(device: &RenderDevice) -> Self {
         let limits = device.limits();
         Self {
             features: device.features(),
@@ -37,29 +37,29 @@ impl Device {
         }
     }
 
-    pub(crate) fn has(&self, format: TextureFormat) -> bool {
+    pub(super) fn has(&self, format: TextureFormat) -> bool {
         self.features.contains(format.required_features())
     }
 
-    pub(crate) fn filters(&self, format: TextureFormat) -> bool {
+    pub(super) fn filters(&self, format: TextureFormat) -> bool {
         self.has(format)
             && format.sample_type(None, Some(self.features))
                 == Some(TextureSampleType::Float { filterable: true })
     }
 
-    pub(crate) fn hardware_borders(&self) -> bool {
+    pub(super) fn hardware_borders(&self) -> bool {
         self.features
             .contains(WgpuFeatures::ADDRESS_MODE_CLAMP_TO_BORDER)
     }
 
     /// The same device without its optional features.
-    pub(crate) fn bare(self) -> Self {
+    pub(super) fn bare(self) -> Self {
         let features = WgpuFeatures::empty();
         Self { features, ..self }
     }
 
     /// Why uploading such an image would end the game, if it would.
-    pub(crate) fn refusal(&self, facts: &Facts) -> Option<String> {
+    pub(super) fn refusal(&self, facts: &Facts) -> Option<String> {
         let Facts { format, size, .. } = *facts;
         let (width, height, depth) = (size.width, size.height, size.depth_or_array_layers);
         let volume = facts.dimension == TextureViewDimension::D3;
@@ -143,7 +143,7 @@ fn defect(image: &Image, dimension: TextureViewDimension) -> Option<&'static str
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Facts {
+pub(super) struct Facts {
     pub size: Extent3d,
     pub format: TextureFormat,
     /// The format that shaders see, which a view may change.
@@ -157,15 +157,20 @@ pub(crate) struct Facts {
     pub sampled: bool,
     /// Whether its texels come from the CPU alone, and so can be copied and reworked.
     pub reworkable: bool,
-    /// Whether Bevy writes new texels into the old texture instead of making another.
-    pub rewritten_in_place: bool,
+    /// Whether new texels can be written into its texture.
+    pub is_rewritable: bool,
     pub readable: bool,
     pub packed: bool,
     pub defect: Option<&'static str>,
+    /// Bevy makes a new texture or view when these change.
+    pub descriptors: (
+        TextureDescriptor<'static>,
+        Option<TextureViewDescriptor<'static>>,
+    ),
 }
 
 impl Facts {
-    pub(crate) fn of(image: &Image) -> Self {
+    pub(super) fn of(image: &Image) -> Self {
         let texture = &image.texture_descriptor;
         let view = image.texture_view_descriptor.as_ref();
         let dimension = view.and_then(|view| view.dimension);
@@ -207,8 +212,7 @@ impl Facts {
                 && whole_view
                 && view_format == texture.format
                 && !packed,
-            rewritten_in_place: texture.usage.contains(TextureUsages::COPY_DST)
-                && texture.mip_level_count == 1
+            is_rewritable: texture.usage.contains(TextureUsages::COPY_DST)
                 && texture.format.block_copy_size(None).is_some(),
             readable: image.asset_usage.contains(RenderAssetUsages::MAIN_WORLD)
                 || (texture.usage.contains(TextureUsages::COPY_SRC)
@@ -216,10 +220,25 @@ impl Facts {
                     && !texture.format.is_compressed()),
             packed,
             defect,
+            descriptors: (texture.clone(), view.cloned()),
         }
     }
 
-    pub(crate) fn check_flat(&self) -> Result<(), String> {
+    /// Whether Bevy writes this image into the texture that it has for `before`.
+    pub(super) fn rewrites(&self, before: &Self) -> bool {
+        let but_for_sampler = Self {
+            sampler: None,
+            ..self.clone()
+        };
+        self.is_rewritable
+            && but_for_sampler
+                == Self {
+                    sampler: None,
+                    ..before.clone()
+                }
+    }
+
+    pub(super) fn check_flat(&self) -> Result<(), String> {
         match self.dimension {
             TextureViewDimension::D2 => Ok(()),
             other => Err(format!("it is a {other:?} texture, not a 2D one")),
@@ -227,18 +246,18 @@ impl Facts {
     }
 
     /// Whether the CPU can filter and convert it.
-    pub(crate) fn filterable_on_cpu(&self) -> bool {
+    pub(super) fn filterable_on_cpu(&self) -> bool {
         self.reworkable && self.levels == 1 && crate::mipmap::supports(self.format)
     }
 
     /// The number of levels down to 1×1, of the whole image or of one face of it.
-    pub(crate) fn full_levels(&self, face: bool) -> u32 {
+    pub(super) fn full_levels(&self, face: bool) -> u32 {
         let height = if face { 1 } else { self.size.height };
         self.size.width.max(height).max(1).ilog2() + 1
     }
 
     /// Six square faces, one above the other.
-    pub(crate) fn is_stacked_cube(&self) -> bool {
+    pub(super) fn is_stacked_cube(&self) -> bool {
         let size = self.size;
         (size.height, size.depth_or_array_layers) == (size.width * 6, 1)
             || (size.height, size.depth_or_array_layers) == (size.width, 6)

@@ -1,57 +1,79 @@
-//! The render world's half, and the only code that touches `GpuImage`.
+//! The render world's half: it keeps each `GpuImage` as the main world has laid it out.
+//!
+//! Its work is done before Bevy prepares images, so whatever waits for those finds it finished.
+//! For that it uploads the images that it manages itself, with Bevy's own function.
 
 use std::sync::Arc;
 
 use bevy::{
-    asset::{UntypedAssetId, uuid::Uuid},
     ecs::system::SystemParam,
-    image::TextureFormatPixelInfo,
     platform::collections::{HashMap, HashSet},
     prelude::*,
     render::{
         MainWorld, Render, RenderApp, RenderStartup, RenderSystems,
-        render_asset::{ExtractedAssets, RenderAssets, prepare_assets},
-        render_resource::{
-            DefaultImageSampler, Sampler, TexelCopyBufferLayout, TexelCopyTextureInfo,
-            TextureUsages, TextureView, TextureViewDescriptor, TextureViewDimension,
+        render_asset::{
+            ExtractedAssets, RenderAsset, RenderAssetBytesPerFrameLimiter, RenderAssets,
+            prepare_assets,
         },
+        render_resource::{DefaultImageSampler, Sampler, TextureView},
         renderer::{RenderDevice, RenderQueue},
         texture::GpuImage,
     },
 };
 
 use super::{
+    builder::Texels,
+    builds::{BuildId, Home},
     facts::{Device, Facts},
-    plan::{Recipe, View},
-    slots::{Binding, Bound, SlotState},
+    plan::Recipe,
     table::Textures,
+    upload,
 };
 use crate::sampler::Hardware;
 
+/// What a handle shows of an image.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct View {
+    /// `None` for the image's own texture.
+    pub build: Option<BuildId>,
+    /// Whether the built levels show. A use without mips sees level 0 alone.
+    pub mips: bool,
+    /// `None` for the image's own sampler.
+    pub sampler: Option<Hardware>,
+}
+
+impl View {
+    /// The image as Bevy prepares it.
+    pub(super) const OWN: Self = Self {
+        build: None,
+        mips: false,
+        sampler: None,
+    };
+}
+
+/// All that the GPU is to have of one image.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Layout {
+    /// The number of levels to make its own texture with, so that a chain can go inside.
+    pub room: Option<u32>,
+    pub builds: Vec<BuildId>,
+    /// For its own handle, its variants, and the stand-ins that 3D materials bind.
+    pub views: Vec<(AssetId<Image>, View)>,
+}
+
 /// A change that the main world sends.
-pub(crate) enum Order {
+pub(super) enum Order {
     Upload(AssetId<Image>, Box<Upload>),
-    /// What an image's own handle and its variants show, and which built textures stay.
-    Image {
-        id: AssetId<Image>,
-        handles: Vec<(AssetId<Image>, View)>,
-        builds: Vec<Recipe>,
-    },
+    Layout(AssetId<Image>, Layout),
     Forget(AssetId<Image>),
-    Material(UntypedAssetId, Vec<SlotState>),
 }
 
-pub(crate) struct Upload {
+pub(super) struct Upload {
+    pub build: BuildId,
+    pub home: Home,
     pub recipe: Recipe,
-    pub in_place: bool,
-    pub image: Image,
-    /// The levels to add below the image's one.
-    pub levels: Vec<Vec<u8>>,
+    pub texels: Texels,
 }
-
-/// After this set, every image's `GpuImage` is as planned.
-#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct InstallSystems;
 
 pub(super) fn plugin(app: &mut App) {
     let Some(render_app) = app.get_sub_app_mut(RenderApp) else {
@@ -59,61 +81,46 @@ pub(super) fn plugin(app: &mut App) {
     };
     render_app
         .init_resource::<GpuTextures>()
-        .add_systems(RenderStartup, forget_device)
+        .add_systems(RenderStartup, |mut gpu: ResMut<GpuTextures>| {
+            *gpu = default()
+        })
         .add_systems(ExtractSchedule, take_orders)
         .add_systems(
             Render,
-            (
-                screen_uploads.before(prepare_assets::<GpuImage>),
-                install
-                    .in_set(InstallSystems)
-                    .after(prepare_assets::<GpuImage>),
-            )
-                .in_set(RenderSystems::PrepareAssets),
+            install
+                .in_set(RenderSystems::PrepareAssets)
+                .before(prepare_assets::<GpuImage>),
         );
 }
 
 struct Built {
-    recipe: Recipe,
-    in_place: bool,
-    /// Its view shows level 0 alone.
-    image: GpuImage,
+    id: BuildId,
+    keeps_level_0: bool,
+    /// Its view shows level 0 alone. `None` where the levels are inside the image's own texture.
+    copy: Option<GpuImage>,
     all_levels: TextureView,
 }
 
 #[derive(Default)]
 struct Managed {
-    /// The image as Bevy prepared it, but with the texture that was built in its place.
+    layout: Layout,
+    /// The image as Bevy prepares it.
     own: Option<GpuImage>,
+    /// New texels, which may have to wait for `RenderAssetBytesPerFrame`.
+    arriving: Option<Image>,
+    uploads: Vec<Upload>,
     builds: Vec<Built>,
-    handles: Vec<(AssetId<Image>, View)>,
-    samplers: Vec<Arc<Sampler>>,
-}
-
-#[derive(Default)]
-struct MaterialTextures {
-    states: Vec<SlotState>,
-    stand_ins: Vec<(AssetId<Image>, Bound)>,
     samplers: Vec<Arc<Sampler>>,
 }
 
 #[derive(Resource, Default)]
-pub(crate) struct GpuTextures {
+struct GpuTextures {
     orders: Vec<Order>,
     images: HashMap<AssetId<Image>, Managed>,
-    materials: HashMap<UntypedAssetId, MaterialTextures>,
-    /// Images to install as soon as Bevy has prepared them.
+    /// Images whose handles may not be as laid out.
     unsettled: HashSet<AssetId<Image>>,
-    /// Materials whose stand-ins wait for such an image.
-    waiting: HashSet<UntypedAssetId>,
     /// Shared by descriptor, since devices cap their number. The `Arc` counts our own uses.
     samplers: HashMap<Hardware, Arc<Sampler>>,
-    stand_ins_made: u64,
-}
-
-fn forget_device(mut gpu: ResMut<GpuTextures>) {
-    gpu.images.clear();
-    gpu.samplers.clear();
 }
 
 fn take_orders(mut main: ResMut<MainWorld>, mut gpu: ResMut<GpuTextures>) {
@@ -121,64 +128,46 @@ fn take_orders(mut main: ResMut<MainWorld>, mut gpu: ResMut<GpuTextures>) {
         .append(&mut main.resource_mut::<Textures>().orders);
 }
 
-/// Looks over what Bevy is about to upload.
-fn screen_uploads(
-    mut extracted: ResMut<ExtractedAssets<GpuImage>>,
-    mut images: ResMut<RenderAssets<GpuImage>>,
-    mut gpu: ResMut<GpuTextures>,
-    device: Res<RenderDevice>,
-) {
-    if extracted.extracted.is_empty() {
-        return;
-    }
-    let device = Device::of(&device);
-    extracted.extracted.retain(|(id, image)| {
-        let texture = &image.texture_descriptor;
-        // The main world reports it; uploading it would end the game.
-        if device.refusal(&Facts::of(image)).is_some() {
-            return false;
-        }
-        // Into an old texture Bevy writes level 0 alone, which would leave the others stale.
-        if texture.mip_level_count > 1 && image.data.is_some() {
-            images.remove(*id);
-        }
-        if let Some(managed) = gpu.images.get_mut(id) {
-            managed.own = None;
-            gpu.unsettled.insert(*id);
-        }
-        true
-    });
-}
-
 #[derive(SystemParam)]
-pub(crate) struct Gpu<'w> {
+struct Gpu<'w> {
     state: ResMut<'w, GpuTextures>,
     images: ResMut<'w, RenderAssets<GpuImage>>,
-    device: Res<'w, RenderDevice>,
-    queue: Res<'w, RenderQueue>,
-    default_sampler: Res<'w, DefaultImageSampler>,
+    limiter: Res<'w, RenderAssetBytesPerFrameLimiter>,
+    tools: (
+        Res<'w, RenderDevice>,
+        Res<'w, RenderQueue>,
+        Res<'w, DefaultImageSampler>,
+    ),
 }
 
 fn install(
     mut gpu: Gpu,
+    mut extracted: ResMut<ExtractedAssets<GpuImage>>,
     #[cfg(feature = "sprite")] mut sprites: Option<ResMut<bevy::sprite_render::SpriteAssetEvents>>,
 ) {
     for order in std::mem::take(&mut gpu.state.orders) {
         gpu.carry_out(order);
     }
+    let arrivals = std::mem::take(&mut extracted.extracted).into_iter();
+    extracted.extracted = arrivals
+        .filter_map(|(id, image)| Some((id, gpu.screen(id, image)?)))
+        .collect();
     for id in std::mem::take(&mut gpu.state.unsettled) {
-        let changed = gpu.settle(id);
+        let Some(mut managed) = gpu.state.images.remove(&id) else {
+            continue;
+        };
+        if !gpu.settle(id, &mut managed) {
+            gpu.state.unsettled.insert(id);
+        }
         // Sprites and UI cache their bind groups until they hear of a change.
         #[cfg(feature = "sprite")]
         if let Some(sprites) = &mut sprites {
+            let handles = managed.layout.views.iter();
             sprites
                 .images
-                .extend(changed.iter().map(|&id| AssetEvent::Modified { id }));
+                .extend(handles.map(|&(id, _)| AssetEvent::Modified { id }));
         }
-        drop(changed);
-    }
-    for material in std::mem::take(&mut gpu.state.waiting) {
-        gpu.install_stand_ins(material);
+        gpu.state.images.insert(id, managed);
     }
     gpu.state
         .samplers
@@ -187,214 +176,188 @@ fn install(
 
 impl Gpu<'_> {
     fn carry_out(&mut self, order: Order) {
+        let state = &mut *self.state;
         match order {
             Order::Upload(id, upload) => {
-                let built = self.upload(*upload);
-                let builds = &mut self.state.images.entry(id).or_default().builds;
-                builds.retain(|other| other.recipe != built.recipe);
-                builds.push(built);
-                self.state.unsettled.insert(id);
+                let uploads = &mut state.images.entry(id).or_default().uploads;
+                uploads.retain(|older| older.build != upload.build);
+                uploads.push(*upload);
+                state.unsettled.insert(id);
             }
-            Order::Image {
-                id,
-                handles,
-                builds,
-            } => {
-                let managed = self.state.images.entry(id).or_default();
+            Order::Layout(id, layout) => {
+                let managed = state.images.entry(id).or_default();
+                let (builds, views) = (&layout.builds, &layout.views);
+                managed.builds.retain(|built| builds.contains(&built.id));
                 managed
-                    .builds
-                    .retain(|built| builds.contains(&built.recipe));
-                managed.handles = handles;
-                self.state.unsettled.insert(id);
+                    .uploads
+                    .retain(|upload| builds.contains(&upload.build));
+                for (handle, _) in &managed.layout.views {
+                    if views.iter().all(|(kept, _)| kept != handle) {
+                        self.images.remove(*handle);
+                    }
+                }
+                managed.layout = layout;
+                state.unsettled.insert(id);
             }
-            Order::Forget(id) => drop(self.state.images.remove(&id)),
-            Order::Material(id, states) if states.is_empty() => {
-                self.remove_stand_ins(id);
-                self.state.materials.remove(&id);
-            }
-            Order::Material(id, states) => {
-                self.state.materials.entry(id).or_default().states = states
+            Order::Forget(id) => {
+                for (handle, _) in state.images.remove(&id).unwrap_or_default().layout.views {
+                    self.images.remove(handle);
+                }
             }
         }
     }
 
-    fn upload(&self, upload: Upload) -> Built {
-        let Upload {
-            recipe,
-            in_place,
-            image,
-            levels,
-        } = upload;
-        let mut descriptor = image.texture_descriptor;
-        descriptor.mip_level_count += levels.len() as u32;
-        descriptor.usage |= TextureUsages::COPY_DST;
-        if !in_place {
-            descriptor.view_formats = &[];
+    /// Looks over an image that Bevy is about to upload, and returns it if Bevy is to.
+    fn screen(&mut self, id: AssetId<Image>, mut image: Image) -> Option<Image> {
+        let (device, queue, _) = &self.tools;
+        let facts = Facts::of(&image);
+        // The main world reports it; uploading it would end the game.
+        if Device::of(device).refusal(&facts).is_some() {
+            return None;
         }
-        let data = image.data.unwrap_or_default();
-        let texture = if levels.is_empty() {
-            self.device
-                .create_texture_with_data(&self.queue, &descriptor, image.data_order, &data)
-        } else {
-            let texture = self.device.create_texture(&descriptor);
-            let texel = descriptor.format.pixel_size().unwrap_or_default() as u32;
-            for (mip_level, texels) in (0..).zip([&data].into_iter().chain(&levels)) {
-                let size = descriptor
-                    .size
-                    .mip_level_size(mip_level, descriptor.dimension);
-                let destination = TexelCopyTextureInfo {
-                    mip_level,
-                    ..texture.as_image_copy()
-                };
-                let layout = TexelCopyBufferLayout {
-                    offset: 0,
-                    bytes_per_row: Some(size.width * texel),
-                    rows_per_image: Some(size.height),
-                };
-                self.queue.write_texture(destination, texels, layout, size);
-            }
-            texture
-        };
-        let own_dimension = image
-            .texture_view_descriptor
-            .and_then(|view| view.dimension);
-        let all = TextureViewDescriptor {
-            dimension: recipe
-                .cube
-                .then_some(TextureViewDimension::Cube)
-                .or(own_dimension),
-            ..default()
-        };
-        let given = TextureViewDescriptor {
-            mip_level_count: (!levels.is_empty()).then_some(1),
-            ..all.clone()
-        };
-        Built {
-            recipe,
-            in_place,
-            all_levels: texture.create_view(&all),
-            image: GpuImage {
-                texture_view: texture.create_view(&given),
-                texture,
-                sampler: (**self.default_sampler).clone(),
-                texture_descriptor: descriptor,
-                texture_view_descriptor: Some(given),
-                had_data: true,
-            },
+        let managed = self.state.images.get_mut(&id);
+        let own = managed.as_ref().and_then(|managed| managed.own.as_ref());
+        // Into an old texture Bevy writes level 0 alone, which would leave the others stale.
+        if let Some(old) = own.or(self.images.get(id))
+            && old.texture_descriptor == image.texture_descriptor
+            && facts.is_rewritable
+            && facts.levels > 1
+        {
+            upload::write_image(queue, &old.texture, &image);
+            image.data = None;
         }
+        let Some(managed) = managed else {
+            return Some(image);
+        };
+        managed.arriving = Some(image);
+        self.state.unsettled.insert(id);
+        None
     }
 
-    /// Installs an image's handles, and returns those that changed.
-    fn settle(&mut self, id: AssetId<Image>) -> Vec<AssetId<Image>> {
-        let Some(managed) = self.state.images.get_mut(&id) else {
-            return Vec::new();
-        };
+    /// Brings an image's textures and handles up to date. Returns whether that is all done.
+    fn settle(&mut self, id: AssetId<Image>, managed: &mut Managed) -> bool {
         if managed.own.is_none() {
             managed.own = self.images.get(id).cloned();
         }
-        let Some(own) = &mut managed.own else {
-            self.state.unsettled.insert(id);
-            return Vec::new();
-        };
-        if let Some(built) = managed.builds.iter().find(|built| built.in_place) {
-            *own = GpuImage {
-                sampler: own.sampler.clone(),
-                ..built.image.clone()
-            };
+        if let Some(image) = managed.arriving.take() {
+            self.receive(id, image, managed);
         }
-        let mut samplers = Vec::new();
-        let mut changed = Vec::new();
-        for (handle, view) in managed.handles.clone() {
-            if let Some(image) = self.realize(id, view, &mut samplers) {
-                self.images.insert(handle, image);
-                changed.push(handle);
+        if managed.arriving.is_none() {
+            for upload in std::mem::take(&mut managed.uploads) {
+                self.upload(upload, managed);
             }
         }
-        self.state.images.entry(id).or_default().samplers = samplers;
-        changed
+        let (mut samplers, mut is_whole) = (Vec::new(), true);
+        for (handle, view) in &managed.layout.views {
+            match self.realize(managed, *view, &mut samplers) {
+                Some(image) => drop(self.images.insert(*handle, image)),
+                None => {
+                    self.images.remove(*handle);
+                    is_whole = false;
+                }
+            }
+        }
+        managed.samplers = samplers;
+        is_whole && managed.arriving.is_none()
     }
 
-    /// The texture and sampler of a view; `None` while the image is not on the GPU.
+    /// Does what Bevy does with a new or changed image, but may leave room for a chain.
+    fn receive(&mut self, id: AssetId<Image>, image: Image, managed: &mut Managed) {
+        let (device, queue, default_sampler) = &self.tools;
+        let fits = |own: &GpuImage| own.texture_descriptor == image.texture_descriptor;
+        if !upload::is_within_limit(&self.limiter, &image) {
+            managed.own.take_if(|own| !fits(own));
+            return managed.arriving = Some(image);
+        }
+        // A material that we cannot see may have bound such a copy through the image's own handle.
+        for built in managed.builds.iter().filter(|built| built.keeps_level_0) {
+            if let Some(copy) = &built.copy {
+                upload::write_image(queue, &copy.texture, &image);
+            }
+        }
+        let previous = match managed.layout.room {
+            Some(levels) if !managed.own.as_ref().is_some_and(fits) => {
+                Some(upload::empty(device, &image, levels, default_sampler))
+            }
+            _ => managed.own.take(),
+        };
+        let prepared = GpuImage::prepare_asset(image, id, &mut self.tools, previous.as_ref());
+        managed.own = prepared.ok().map(|mut own| {
+            let is_new = previous.is_none_or(|old| old.texture_view.id() != own.texture_view.id());
+            if is_new && own.texture.mip_level_count() > own.texture_descriptor.mip_level_count {
+                own.texture_view = upload::view(&own, Some(1));
+            }
+            own
+        });
+    }
+
+    fn upload(&self, upload: Upload, managed: &mut Managed) {
+        let (device, queue, default_sampler) = &self.tools;
+        let Texels { image, levels } = &upload.texels;
+        let level_count = image.texture_descriptor.mip_level_count + levels.len() as u32;
+        let with_room = (managed.own.as_ref()).filter(|own| {
+            upload.home == Home::Inside && own.texture.mip_level_count() == level_count
+        });
+        let known = managed
+            .builds
+            .iter()
+            .position(|built| built.id == upload.build);
+        let built = known.map(|index| managed.builds.swap_remove(index));
+        let built = built.unwrap_or_else(|| {
+            let (copy, all_levels) = match with_room {
+                Some(own) => (None, upload::view(own, None)),
+                None => {
+                    let image = upload::as_copy(image, upload.recipe.cube);
+                    let copy = upload::empty(device, &image, level_count, default_sampler);
+                    let all_levels = upload::view(&copy, None);
+                    (Some(copy), all_levels)
+                }
+            };
+            Built {
+                id: upload.build,
+                keeps_level_0: upload.recipe.keeps_level_0,
+                copy,
+                all_levels,
+            }
+        });
+        if let Some(copy) = &built.copy {
+            upload::write_image(queue, &copy.texture, image);
+        }
+        if let Some(home) = built.copy.as_ref().or(with_room) {
+            upload::write_levels(queue, &home.texture, levels);
+        }
+        managed.builds.push(built);
+    }
+
+    /// The texture and sampler of a view; `None` while they are not on the GPU.
     fn realize(
         &mut self,
-        source: AssetId<Image>,
+        managed: &Managed,
         view: View,
         samplers: &mut Vec<Arc<Sampler>>,
     ) -> Option<GpuImage> {
-        let managed = self.state.images.get(&source);
-        let own = managed.map_or_else(|| self.images.get(source), |managed| managed.own.as_ref());
-        let builds = managed.into_iter().flat_map(|managed| &managed.builds);
-        let mut image = match builds
-            .into_iter()
-            .find(|built| Some(built.recipe) == view.recipe)
-        {
-            Some(built) => {
-                let mut image = built.image.clone();
-                if view.mips {
-                    image.texture_view = built.all_levels.clone();
-                }
-                image.sampler = own.map_or(image.sampler, |own| own.sampler.clone());
-                image
-            }
-            None => own?.clone(),
-        };
-        if let Some(hardware) = view.sampler {
-            let create = || Arc::new(self.device.create_sampler(&hardware.descriptor()));
-            let sampler = self.state.samplers.entry(hardware).or_insert_with(create);
-            image.sampler = (**sampler).clone();
-            samplers.push(sampler.clone());
+        let own = managed.own.as_ref();
+        let built = managed
+            .builds
+            .iter()
+            .find(|built| Some(built.id) == view.build);
+        let repaired = built.filter(|built| !built.keeps_level_0);
+        let mut image = repaired
+            .and_then(|built| built.copy.as_ref())
+            .or(own)?
+            .clone();
+        if view.build.is_some() && view.mips {
+            image.texture_view = built?.all_levels.clone();
         }
+        image.sampler = match view.sampler {
+            Some(hardware) => {
+                let create = || Arc::new(self.tools.0.create_sampler(&hardware.descriptor()));
+                let sampler = self.state.samplers.entry(hardware).or_insert_with(create);
+                samplers.push(sampler.clone());
+                (**sampler).clone()
+            }
+            None => own.map_or(image.sampler, |own| own.sampler.clone()),
+        };
         Some(image)
-    }
-
-    /// What a material is to bind. Unless it must wait, its stand-ins are made anew.
-    pub(crate) fn bindings(&mut self, material: UntypedAssetId) -> Vec<Binding> {
-        let known = self.state.materials.get(&material);
-        let states = known.map_or(Vec::new(), |known| known.states.clone());
-        if states.is_empty() || states.contains(&SlotState::Waiting) {
-            return states.into_iter().map(|state| (state, None)).collect();
-        }
-        self.remove_stand_ins(material);
-        let mut stand_ins = Vec::new();
-        let bindings = states.into_iter().map(|state| match state {
-            SlotState::Bound(bound) if bound.view != View::UNCHANGED => {
-                self.state.stand_ins_made += 1;
-                let id = Uuid::from_u64_pair(
-                    u64::from_be_bytes(*b"bv_texel"),
-                    self.state.stand_ins_made,
-                );
-                stand_ins.push((id.into(), bound));
-                (state, Some(id.into()))
-            }
-            _ => (state, None),
-        });
-        let bindings = bindings.collect();
-        self.state.materials.entry(material).or_default().stand_ins = stand_ins;
-        self.install_stand_ins(material);
-        bindings
-    }
-
-    fn install_stand_ins(&mut self, material: UntypedAssetId) {
-        let Some(known) = self.state.materials.get(&material) else {
-            return;
-        };
-        let mut samplers = Vec::new();
-        for (id, bound) in known.stand_ins.clone() {
-            match self.realize(bound.source, bound.view, &mut samplers) {
-                Some(image) => drop(self.images.insert(id, image)),
-                None => drop(self.state.waiting.insert(material)),
-            }
-        }
-        self.state.materials.entry(material).or_default().samplers = samplers;
-    }
-
-    fn remove_stand_ins(&mut self, material: UntypedAssetId) {
-        let known = self.state.materials.get_mut(&material);
-        for (id, _) in known
-            .into_iter()
-            .flat_map(|known| known.stand_ins.drain(..))
-        {
-            self.images.remove(id);
-        }
     }
 }

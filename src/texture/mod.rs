@@ -1,35 +1,57 @@
 //! Which image has which sampler, role and mips.
 //!
-//! The main world keeps a [`table`] of what is wanted, and [`reconcile`]s each image that
-//! something touched: it makes a [`plan`], has the missing textures built ([`builds`]) and sends
-//! [`gpu`] the difference. No `Image` or material asset is changed: a 3D material's render-world
-//! copy is pointed at stand-in textures just before Bevy binds it ([`slots`]).
+//! The main world keeps a [`table`] of images and of their [`uses`] in materials. In each frame,
+//! [`follow`] marks the images that something touched, and [`reconcile`] takes each of them
+//! through these steps:
+//!
+//! 1. Its [`layers`] are merged, and each use gets a [`plan`].
+//! 2. Its [`builds`] are made to fit the plans; the [`builder`] does their work.
+//! 3. Each use gets its build if that is ready, and the image's own texture if not.
+//! 4. The render world gets the difference ([`gpu`]), and materials bind again ([`slots`]).
+//!
+//! No `Image` or material asset is changed. Only the render world's copy of a 3D material is
+//! pointed at other textures.
 
+mod builder;
 mod builds;
 #[cfg(feature = "editor")]
 pub(crate) mod chart;
 mod facts;
-pub(crate) mod gpu;
+mod follow;
+mod gpu;
+mod inventory;
+mod ktx2;
+mod layers;
 pub(crate) mod plan;
 pub(crate) mod presets;
 mod reconcile;
 mod reflected;
+mod rule_index;
 mod samplers;
 pub(crate) mod slots;
-pub(crate) mod table;
+mod table;
+mod upload;
+mod uses;
 
 use bevy::{image::ImageSamplerDescriptor, prelude::*};
 
-pub use builds::MipProgress;
+pub use builder::MipProgress;
 pub(crate) use facts::PACKED_DEPTH_LABEL;
+#[cfg(feature = "editor")]
+pub(crate) use inventory::Inventory;
+pub use inventory::TextureInfo;
 pub use reflected::TexelAppExt;
-pub use samplers::{Samplers, TextureInfo};
+pub use samplers::Samplers;
 
 use crate::{
     CorePlugin, TexelSystems, add_once, ensure_asset,
     file::loader::register_format,
-    sampler::{ActiveTextureRules, SamplerPreset, TextureRules},
+    sampler::{ActiveTextureRules, SamplerPreset, TextureRules, TierSampling},
 };
+
+/// What the quality tier asks of the files in 3D materials.
+#[derive(Resource, Default, PartialEq)]
+pub(crate) struct TierTextures(pub Option<TierSampling>);
 
 /// Presets, rules and mips for every image, in `StandardMaterial`, sprites and UI too.
 #[derive(Default)]
@@ -62,23 +84,25 @@ impl Plugin for TexturePlugin {
         app.insert_resource(table::Textures::new(handles, &default_sampler))
             .init_resource::<presets::Presets>()
             .init_resource::<MipProgress>()
+            .init_resource::<TierTextures>()
             .register_type::<ActiveTextureRules>()
             .add_systems(
                 Last,
                 (
                     presets::follow_presets.in_set(TexelSystems::Presets),
                     (
-                        reconcile::follow_rules,
-                        reconcile::follow_images,
-                        builds::finish_builds.run_if(builds::is_busy),
+                        follow::follow_rules,
+                        follow::follow_images,
+                        builder::advance_builds.run_if(builder::is_busy),
                         reconcile::reconcile,
-                        builds::start_builds.run_if(builds::is_busy),
+                        builder::start_builds.run_if(builder::is_busy),
                     )
                         .chain()
                         .in_set(TexelSystems::Textures),
                 ),
             );
         gpu::plugin(app);
+        slots::plugin(app);
     }
 
     fn finish(&self, app: &mut App) {

@@ -6,7 +6,10 @@ use bevy::{
     render::render_resource::{TextureFormat, TextureViewDimension},
 };
 
-use super::facts::{Device, Facts};
+use super::{
+    facts::{Device, Facts},
+    ktx2,
+};
 use crate::{
     mipmap::{AlphaUse, MipRecipe, MipmapFilter, MipmapOptions, TextureRole},
     sampler::{
@@ -43,6 +46,8 @@ pub(crate) struct Usage {
     pub role: Option<TextureRole>,
     pub alpha: AlphaUse,
     pub cutoff: Option<f32>,
+    /// Kept apart from `cutoff`, since a NaN there would make a usage unequal to itself.
+    pub has_nan_cutoff: bool,
     /// Whether the binding may be one that refuses a filtering sampler.
     pub non_filtering: bool,
 }
@@ -54,8 +59,13 @@ impl Usage {
             role,
             alpha: AlphaUse::Data,
             cutoff: None,
+            has_nan_cutoff: false,
             non_filtering: false,
         }
+    }
+
+    pub(super) fn is_ours(&self) -> bool {
+        matches!(self.reader, Reader::Texel(_))
     }
 
     /// For the map whose alpha, times `tint`, a material uses in this mode.
@@ -67,7 +77,8 @@ impl Usage {
             AlphaMode::AlphaToCoverage => (AlphaUse::Opacity, Some(0.5)),
             _ => (AlphaUse::Opacity, None),
         };
-        // In whole steps of alpha, so that a fade does not rebuild the chain in every frame.
+        self.has_nan_cutoff = self.cutoff.is_some_and(f32::is_nan);
+        // In whole steps of alpha, since cutoffs within one step need the same chain.
         let step = |cutoff: f32| ((cutoff / tint * 255.0).ceil() - 0.5) / 255.0;
         self.cutoff = self
             .cutoff
@@ -77,58 +88,67 @@ impl Usage {
     }
 }
 
-/// Rules, assignments and a slot's own preset, merged.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Layers {
-    pub preset: SamplerPreset,
+/// What rules and the game say about an image's texels.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct BuildOptions {
     pub role: Option<TextureRole>,
     pub alpha: Option<AlphaUse>,
     pub mipmaps: MipmapOptions,
 }
 
+/// Rules, assignments and a slot's own preset, merged.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Layers {
+    pub preset: SamplerPreset,
+    pub options: BuildOptions,
+}
+
 /// How to make a texture from an image.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Recipe {
+pub(super) struct Recipe {
     pub mips: MipRecipe,
     /// Whether the image is cut into six faces.
     pub cube: bool,
+    /// Whether the texels come from the file again; see [`ktx2`].
+    pub rereads_file: bool,
+    /// Whether it only adds levels, and repairs nothing.
+    pub keeps_level_0: bool,
 }
 
-/// What a use binds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct View {
-    /// The built texture; `None` for the image's own.
-    pub recipe: Option<Recipe>,
-    /// Whether the built levels show. A use without mips sees level 0 alone.
-    pub mips: bool,
-    /// `None` for the image's own sampler.
-    pub sampler: Option<Hardware>,
-}
-
-impl View {
-    pub(crate) const UNCHANGED: Self = Self {
-        recipe: None,
-        mips: false,
-        sampler: None,
-    };
+impl Recipe {
+    /// Whether the two are the same, or differ in their cutoffs alone.
+    pub(super) fn is_but_for_cutoff(mut self, other: &Self) -> bool {
+        self.mips.alpha_cutoff = other.mips.alpha_cutoff;
+        self == *other
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Plan {
-    pub view: View,
-    /// The recipe that this use would have with mips, so that a swap can keep its texture.
-    pub keeps: Option<Recipe>,
+pub(super) struct Plan {
+    /// `None` where the image's own texture is all that the use needs.
+    pub recipe: Option<Recipe>,
+    /// Whether the use sees the built levels.
+    pub mips: bool,
+    /// `None` for the image's own sampler.
+    pub sampler: Option<Hardware>,
+    /// Whether the image's own texture can be bound while there is no build.
+    pub own_texture_serves: bool,
     pub sampling: Sampling,
     pub emulation: Emulation,
-    pub format: TextureFormat,
-    /// Whether the use must see level 0 exactly as the image has it.
-    pub needs_raw: bool,
     pub notices: Vec<String>,
 }
 
-pub(crate) struct Planner<'a> {
+impl Plan {
+    /// Whether its chain can be kept in the image's own texture.
+    pub(super) fn can_go_inside(&self) -> bool {
+        self.recipe.is_some_and(|recipe| recipe.keeps_level_0)
+    }
+}
+
+pub(super) struct Planner<'a> {
     pub facts: &'a Facts,
-    pub from_file: bool,
+    /// `None` for an image that is made in code.
+    pub path: Option<&'a str>,
     pub device: Device,
     pub default_sampler: Sampling,
     pub tier: Option<&'a TierSampling>,
@@ -136,18 +156,20 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     /// The plan for one use, or why its material cannot bind the image.
-    pub(crate) fn plan(&self, usage: Usage, layers: &Layers) -> Result<Plan, String> {
+    pub(super) fn plan(&self, usage: Usage, layers: &Layers) -> Result<Plan, String> {
         let facts = self.facts;
-        let ours = matches!(usage.reader, Reader::Texel(_));
+        let ours = usage.is_ours();
+        let (options, from_file) = (layers.options, self.path.is_some());
         let in_3d = ours || usage.reader == Reader::Material;
-        let named_role = layers.role.or(usage.role);
+        let named_role = options.role.or(usage.role);
         let role = named_role.unwrap_or(match facts.format.is_srgb() {
             true => TextureRole::Color,
             false => TextureRole::Data,
         });
         let cube = usage.reader == Reader::Texel(Shape::Cube)
             && facts.dimension != TextureViewDimension::Cube;
-        let (format, decode_srgb) = match in_3d && named_role.is_some() && facts.readable {
+        let may_repair = in_3d && named_role.is_some() && facts.readable;
+        let (format, decode_srgb) = match may_repair {
             true => self.format_for(role, usage.reader),
             false => (facts.view_format, false),
         };
@@ -181,7 +203,7 @@ impl Planner<'_> {
             },
             hardware_borders: self.device.hardware_borders(),
         };
-        let tier = self.tier.filter(|_| in_3d && self.from_file);
+        let tier = self.tier.filter(|_| in_3d && from_file);
         let mut resolved = resolve(start, &layers.preset, tier, target);
         let sampling = resolved.sampling;
         if ours && role != TextureRole::Color {
@@ -195,8 +217,8 @@ impl Planner<'_> {
             resolved.notices.clear();
         }
 
-        let by_default = in_3d && self.from_file;
-        let requested = layers.mipmaps.generate;
+        let by_default = in_3d && from_file;
+        let requested = options.mipmaps.generate;
         let can_build = facts.readable && facts.filterable_on_cpu() && self.device.filters(format);
         let mips = can_build
             && match requested {
@@ -204,49 +226,50 @@ impl Planner<'_> {
                 Some(false) => false,
                 None => by_default && sampling.uses_mips(),
             };
-        let cutoff = layers.mipmaps.alpha_cutoff.or(usage.cutoff);
-        let alpha = layers.alpha.unwrap_or(match layers.mipmaps.alpha_cutoff {
+        let cutoff = options.mipmaps.alpha_cutoff.or(usage.cutoff);
+        let alpha = options.alpha.unwrap_or(match options.mipmaps.alpha_cutoff {
             Some(_) => AlphaUse::Opacity,
             None if role != TextureRole::Color => AlphaUse::Data,
             None => usage.alpha,
         });
-        let filter = layers.mipmaps.filter.unwrap_or_default();
+        let filter = options.mipmaps.filter.unwrap_or_default();
         let is_cube = cube || facts.dimension == TextureViewDimension::Cube;
-        let recipe = Recipe {
-            mips: MipRecipe {
-                format,
-                decode_srgb,
-                role,
-                // Without weighting, premultiplied colour and data are filtered alike.
-                alpha: match alpha {
-                    AlphaUse::Opacity => AlphaUse::Opacity,
-                    _ => AlphaUse::Data,
-                },
-                filter,
-                alpha_cutoff: cutoff.filter(|_| alpha == AlphaUse::Opacity),
-                address: match filter == MipmapFilter::Box || is_cube {
-                    true => [Address::ClampToEdge; 2],
-                    false => [sampling.address[0], sampling.address[1]],
-                },
-            },
-            cube,
-        };
-        let bleeds = can_build && by_default && recipe.mips.bleeds() && sampling.blends_texels();
-        let builds = mips || bleeds || cube || format != facts.view_format;
-        Ok(Plan {
-            view: View {
-                recipe: builds.then_some(recipe),
-                mips,
-                sampler: changes_sampler.then_some(resolved.hardware),
-            },
-            keeps: can_build.then_some(recipe),
-            sampling,
-            emulation: resolved.emulation.with_levels(match mips {
-                true => facts.full_levels(cube),
-                false => facts.levels,
-            }),
+        let mip_recipe = MipRecipe {
             format,
-            needs_raw: in_3d && format == facts.format && !recipe.mips.bleeds(),
+            decode_srgb,
+            role,
+            // Without weighting, premultiplied colour and data are filtered alike.
+            alpha: match alpha {
+                AlphaUse::Opacity => AlphaUse::Opacity,
+                _ => AlphaUse::Data,
+            },
+            filter,
+            alpha_cutoff: cutoff.filter(|_| alpha == AlphaUse::Opacity),
+            address: match filter == MipmapFilter::Box || is_cube {
+                true => [Address::ClampToEdge; 2],
+                false => [sampling.address[0], sampling.address[1]],
+            },
+        };
+        let bleeds = can_build && by_default && mip_recipe.bleeds() && sampling.blends_texels();
+        let may_be_decoded = |path| facts.reworkable && ktx2::may_be_decoded(path, facts.format);
+        let rereads_file = may_repair && self.path.is_some_and(may_be_decoded);
+        let converts = format != facts.view_format || decode_srgb;
+        let repairs = bleeds || cube || rereads_file || converts;
+        let recipe = Recipe {
+            mips: mip_recipe,
+            cube,
+            rereads_file,
+            keeps_level_0: !repairs,
+        };
+        Ok(Plan {
+            recipe: (mips || repairs).then_some(recipe),
+            mips,
+            sampler: changes_sampler.then_some(resolved.hardware),
+            own_texture_serves: !cube
+                && self.device.refusal(facts).is_none()
+                && (!converts || self.device.filters(facts.view_format)),
+            sampling,
+            emulation: resolved.emulation,
             notices: resolved.notices,
         })
     }
@@ -286,25 +309,25 @@ impl Planner<'_> {
     fn format_for(&self, role: TextureRole, reader: Reader) -> (TextureFormat, bool) {
         use TextureFormat as F;
         let facts = self.facts;
-        let source = facts.view_format;
+        let (source, from_file) = (facts.view_format, self.path.is_some());
         let ours = matches!(reader, Reader::Texel(_));
         if !facts.reworkable {
             return (source, false);
         }
         let relabelled = match role {
-            TextureRole::Color if ours && self.from_file && facts.filterable_on_cpu() => {
+            TextureRole::Color if ours && from_file && facts.filterable_on_cpu() => {
                 source.add_srgb_suffix()
             }
             TextureRole::Color => source,
             _ => source.remove_srgb_suffix(),
         };
-        if !facts.filterable_on_cpu() {
+        if !crate::mipmap::supports(source) {
             return (relabelled, false);
         }
         let grey = matches!(source, F::R16Uint | F::Rg16Uint);
         let channels = match (role, source.components()) {
             (_, 1) if reader == Reader::Texel(Shape::Heights) => 1,
-            (TextureRole::Color, _) if ours || self.from_file => 4,
+            (TextureRole::Color, _) if ours || from_file => 4,
             (TextureRole::Data, _) if grey => 4,
             (_, channels) => channels,
         };
@@ -318,12 +341,11 @@ impl Planner<'_> {
                 .unwrap_or(half)
         };
         match source {
-            F::R8Unorm | F::Rg8Unorm if channels == 4 && self.from_file => {
-                (F::Rgba8UnormSrgb, false)
-            }
+            F::R8Unorm | F::Rg8Unorm if channels == 4 && from_file => (F::Rgba8UnormSrgb, false),
             F::R8Unorm | F::Rg8Unorm if channels == 4 => (F::Rgba8Unorm, false),
             F::R16Uint | F::Rg16Uint | F::R16Unorm | F::Rg16Unorm | F::Rgba16Unorm => {
-                if role == TextureRole::Color && self.from_file {
+                // A file with mips of its own is no PNG, and has no 16-bit sRGB.
+                if role == TextureRole::Color && from_file && facts.levels == 1 {
                     (half, true)
                 } else {
                     let unorm = of([F::R16Unorm, F::Rg16Unorm, F::Rgba16Unorm]);

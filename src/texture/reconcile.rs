@@ -1,257 +1,67 @@
-//! Notices what changed, and plans each affected image again.
+//! Plans each marked image again, and passes on the difference: to its builds, to the materials
+//! that use it, and to the GPU.
 
-use bevy::{
-    asset::{AssetLoadFailedEvent, LoadState, RenderAssetUsages, UntypedAssetId},
-    platform::collections::HashSet,
-    prelude::*,
-    render::renderer::RenderDevice,
-};
+use bevy::{asset::RenderAssetUsages, prelude::*};
 
 use super::{
+    TierTextures,
+    builds::{MOST_COPIES, State},
     facts::{Device, Facts},
-    gpu::Order,
-    plan::{Layers, Plan, Planner, Reader, Usage, View},
-    presets::{Presets, Unusable},
+    gpu::{Layout, Order, View},
+    layers::{Merged, Merger},
+    plan::{Plan, Planner, Reader, Usage},
+    presets::Presets,
     slots::{Bound, SlotState},
     table::{Entry, Textures},
+    uses::{UseId, stand_in},
 };
 use crate::{
     mipmap::AlphaUse,
-    problems::{Owner, Problem, Problems, asset_name, path_text},
-    sampler::{ActiveTextureRules, Matcher, PresetRef, SamplerPreset, TextureRules},
+    problems::{Owner, Problem, Problems, asset_name},
+    sampler::{Hardware, PresetRef},
 };
-
-pub(super) fn follow_rules(
-    active: Option<Res<ActiveTextureRules>>,
-    assets: Res<Assets<TextureRules>>,
-    mut events: MessageReader<AssetEvent<TextureRules>>,
-    mut followed: Local<Option<AssetId<TextureRules>>>,
-    server: Res<AssetServer>,
-    mut textures: ResMut<Textures>,
-    mut problems: ResMut<Problems>,
-) {
-    let id = active.map(|active| active.0.id());
-    if events.read().count() == 0 && *followed == id {
-        return;
-    }
-    *followed = id;
-    let owner = Owner::Setting("rules");
-    let none = TextureRules::default();
-    // While another file loads, or if it is broken, the rules before it stay.
-    let Some(rules) = id.map_or(Some(&none), |id| assets.get(id)) else {
-        return;
-    };
-    let textures = &mut *textures;
-    match Matcher::new(rules) {
-        Ok(matcher) => textures.matcher = matcher,
-        Err(flaw) => {
-            let name = asset_name(&server, id.unwrap_or_default());
-            return problems.set(owner, vec![Problem::error(name, flaw)]);
-        }
-    }
-    problems.clear(owner);
-    let before = std::mem::replace(&mut textures.rules, rules.clone());
-    for (id, entry) in &mut textures.entries {
-        let Some(path) = &entry.path else { continue };
-        let matched = std::mem::replace(&mut entry.rules, textures.matcher.matches(path));
-        let old = matched.iter().map(|index| &before.rules[*index]);
-        if !old.eq(entry.rules.iter().map(|index| &rules.rules[*index])) {
-            textures.dirty.insert(*id);
-        }
-    }
-}
-
-pub(super) fn follow_images(
-    mut events: MessageReader<AssetEvent<Image>>,
-    mut failures: MessageReader<AssetLoadFailedEvent<Image>>,
-    images: Res<Assets<Image>>,
-    server: Res<AssetServer>,
-    device: Option<Res<RenderDevice>>,
-    presets: Res<Presets>,
-    mut textures: ResMut<Textures>,
-    mut problems: ResMut<Problems>,
-) {
-    let textures = &mut *textures;
-    if let Some(device) = device.filter(Res::is_changed) {
-        // A new device starts empty, so everything is built and sent again.
-        textures.device = Some(Device::of(&device));
-        for entry in textures.entries.values_mut() {
-            entry.builds.clear();
-            entry.stamp += 1;
-        }
-        textures.touch_all();
-    }
-    if !presets.changed.is_empty() {
-        let reads_changed =
-            |entry: &Entry| entry.presets.iter().any(|p| presets.changed.contains(p));
-        let affected = textures
-            .entries
-            .iter()
-            .filter(|(_, entry)| reads_changed(entry));
-        textures.dirty.extend(affected.map(|(id, _)| *id));
-    }
-    for failure in failures
-        .read()
-        .filter(|failure| server.is_managed(failure.id))
-    {
-        let entry = textures.touch(failure.id);
-        entry.path = Some(path_text(&failure.path));
-        entry.load_error = Some(failure.error.to_string());
-    }
-    for event in events.read() {
-        match *event {
-            AssetEvent::Unused { id } => {
-                if textures.variants.contains_key(&id) {
-                    textures.touch(id).variants.retain(|variant| *variant != id);
-                    textures.variants.remove(&id);
-                } else if textures.entries.remove(&id).is_some() {
-                    textures.orders.push(Order::Forget(id));
-                    problems.clear(Owner::Asset(id.untyped()));
-                }
-            }
-            AssetEvent::Added { id } | AssetEvent::Modified { id } => {
-                if let Some(image) = images.get(id).filter(|_| textures.source(id) == id) {
-                    let path = server.get_path(id).map(|path| path_text(&path));
-                    textures.image_changed(id, image, path);
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
-impl Textures {
-    fn image_changed(&mut self, id: AssetId<Image>, image: &Image, path: Option<String>) {
-        let rules = path.as_ref().map(|path| self.matcher.matches(path));
-        let entry = self.entries.entry(id).or_default();
-        let texels_left =
-            image.data.is_none() && image.asset_usage == RenderAssetUsages::RENDER_WORLD;
-        if texels_left && entry.facts.as_ref().is_some_and(|facts| facts.reworkable) {
-            // Bevy keeps the old texture, as it has nothing to upload.
-            return;
-        }
-        let facts = Facts::of(image);
-        if entry.facts.as_ref() != Some(&facts) || !facts.rewritten_in_place {
-            entry.stamp += 1;
-        }
-        entry.outdate_builds(
-            entry.facts.as_ref().map(|f| (f.size, f.format)) != Some((facts.size, facts.format)),
-        );
-        entry.facts = Some(facts);
-        entry.path = path;
-        entry.rules = rules.unwrap_or_default();
-        entry.load_error = None;
-        self.dirty.insert(id);
-    }
-}
-
-/// Merges presets for one image, and notes what it met on the way.
-struct Merger<'a> {
-    presets: &'a Presets,
-    server: &'a AssetServer,
-    read: Vec<AssetId<SamplerPreset>>,
-    errors: Vec<String>,
-    loading: bool,
-}
-
-impl Merger<'_> {
-    fn add<'p>(
-        &mut self,
-        mut layers: Layers,
-        presets: impl IntoIterator<Item = &'p PresetRef>,
-    ) -> Layers {
-        for preset in presets {
-            if let PresetRef::Asset(handle) = preset {
-                self.read.push(handle.id());
-            }
-            match self.presets.get(preset, self.server) {
-                Ok(preset) => layers.preset = preset.over(layers.preset),
-                Err(Unusable::Loading) => self.loading = true,
-                Err(Unusable::Absent) => {}
-                Err(Unusable::Invalid(flaw)) => {
-                    self.errors
-                        .push(format!("a preset made in code is ignored: {flaw}"));
-                }
-            }
-        }
-        layers
-    }
-}
-
-/// Where a plan goes.
-#[derive(Clone, Copy)]
-enum Destination {
-    Handle(AssetId<Image>),
-    Slot(UntypedAssetId, usize),
-}
 
 pub(super) fn reconcile(
     mut textures: ResMut<Textures>,
     mut images: ResMut<Assets<Image>>,
     presets: Res<Presets>,
+    tier: Res<TierTextures>,
     server: Res<AssetServer>,
     mut problems: ResMut<Problems>,
 ) {
     let textures = &mut *textures;
-    let mut changed = HashSet::new();
+    textures.stale.clear();
     let dirty = std::mem::take(&mut textures.dirty);
     let Some(device) = textures.device else {
-        textures.orders.clear();
-        textures.fresh.clear();
-        return;
+        return textures.orders.clear();
+    };
+    let mut merger = Merger {
+        presets: &presets,
+        server: &server,
+        by_rules: default(),
     };
     for id in dirty {
         let Some(mut entry) = textures.entries.remove(&id) else {
             continue;
         };
-        let mut merger = Merger {
-            presets: &presets,
-            server: &server,
-            read: Vec::new(),
+        let mut pass = Pass {
+            textures,
+            id,
+            entry: &mut entry,
+            device,
             errors: Vec::new(),
-            loading: false,
+            notices: Vec::new(),
         };
-        let (states, notices) = textures.reconcile_image(id, &mut entry, device, &mut merger);
-        for (material, index, state) in states {
-            let known = textures
-                .users
-                .get_mut(&material)
-                .map(|user| &mut user.states[index]);
-            if let Some(known) = known.filter(|known| **known != state) {
-                *known = state;
-                changed.insert(material);
-            }
-        }
-        describe_variants(id, &entry, &mut images);
-
-        let name = || {
-            entry
-                .path
-                .clone()
-                .unwrap_or_else(|| asset_name(&server, id))
-        };
-        let errors = merger
-            .errors
-            .into_iter()
-            .map(|error| Problem::error(name(), error));
-        let notices = notices
-            .into_iter()
-            .map(|notice| Problem::notice(name(), notice));
-        let mut found: Vec<_> = errors.chain(notices).collect();
-        found.sort();
-        found.dedup();
+        pass.run(images.get(id), &mut merger, &tier);
+        let found = pass.problems(&server);
         problems.set(Owner::Asset(id.untyped()), found);
-        entry.presets = merger.read;
+        describe_variants(id, &entry, &mut images);
         textures.entries.insert(id, entry);
     }
-    for material in changed {
-        let states = textures.users[&material].states.clone();
-        textures.orders.push(Order::Material(material, states));
-        if !textures.fresh.contains(&material) {
-            textures.stale.insert(material);
-        }
+    let edited = std::mem::take(&mut textures.edited);
+    for material in edited.into_iter().chain(textures.stale.clone()) {
+        textures.note_arrivals(material);
     }
-    textures.fresh.clear();
 }
 
 /// Keeps an `Image` without data behind each variant, since sprites and UI ask for its size.
@@ -275,190 +85,308 @@ fn describe_variants(id: AssetId<Image>, entry: &Entry, images: &mut ResMut<Asse
     }
 }
 
-type States = Vec<(UntypedAssetId, usize, SlotState)>;
+/// Who asks for a plan.
+#[derive(Clone, Copy)]
+enum Asker {
+    /// The image's own handle, or a variant.
+    Handle(AssetId<Image>),
+    /// The slots of 3D materials.
+    Slots(UseId),
+}
 
-impl Textures {
-    /// Every use of an image, with its layers and whether one of those is still loading.
-    fn uses(
-        &self,
-        id: AssetId<Image>,
-        entry: &Entry,
-        merger: &mut Merger,
-    ) -> Vec<(Destination, Usage, Layers, bool)> {
-        let mut base = Layers::default();
-        for rule in entry.rules.iter().map(|index| &self.rules.rules[*index]) {
-            base = merger.add(base, &rule.sampler);
-            base.role = rule.role.or(base.role);
-            base.alpha = rule.alpha.or(base.alpha);
-            base.mipmaps = rule.mipmaps.over(base.mipmaps);
+struct Request {
+    asker: Asker,
+    usage: Usage,
+    merged: Merged,
+}
+
+/// The work on one image.
+struct Pass<'a> {
+    textures: &'a mut Textures,
+    id: AssetId<Image>,
+    entry: &'a mut Entry,
+    device: Device,
+    errors: Vec<String>,
+    notices: Vec<String>,
+}
+
+impl Pass<'_> {
+    fn run(&mut self, image: Option<&Image>, merger: &mut Merger, tier: &TierTextures) {
+        let requests = self.requests(merger);
+        if requests.iter().any(|request| request.usage.is_ours()) {
+            self.errors.extend(self.entry.load_error.clone());
         }
-        base = merger.add(base, &entry.assigned);
-        base.mipmaps = entry.mipmaps.over(base.mipmaps);
-        let base_loading = merger.loading;
-        let variant_presets = |handle| {
-            self.variants
-                .get(&handle)
-                .into_iter()
-                .flat_map(|v| &v.presets)
-        };
-
-        let mut uses = Vec::new();
-        let mut non_filtering = false;
-        for material in &entry.users {
-            let slots = self.users[material].slots.iter().enumerate();
-            for (index, slot) in slots.filter(|(_, slot)| self.source(slot.image) == id) {
-                merger.loading = base_loading;
-                let layers = merger.add(base, variant_presets(slot.image).chain(&slot.preset));
-                non_filtering |= slot.usage.non_filtering;
-                uses.push((
-                    Destination::Slot(*material, index),
-                    slot.usage,
-                    layers,
-                    merger.loading,
-                ));
+        let is_loading = match self.entry.facts.clone() {
+            None => self.show_without_image(merger.server),
+            Some(facts) => {
+                let path = self.entry.path.clone();
+                let planner = Planner {
+                    facts: &facts,
+                    path: path.as_deref(),
+                    device: self.device,
+                    default_sampler: self.textures.default_sampler,
+                    tier: tier.0.as_ref(),
+                };
+                let plan = |request: &Request| planner.plan(request.usage, &request.merged.layers);
+                let plans: Vec<_> = requests.iter().map(plan).collect();
+                self.update_builds(image, &planner, &requests, &plans);
+                self.show(&facts, &requests, plans);
+                requests.iter().any(|request| request.merged.is_loading)
             }
-        }
-        // Sprites and UI blend by alpha; a 3D slot knows better, and the two then share a chain.
-        let guide = uses.iter().map(|(_, usage, ..)| *usage);
-        let guide = guide.min_by_key(|usage| {
-            (
-                usage.alpha == AlphaUse::Opacity,
-                usage.cutoff.map(f32::to_bits),
-            )
-        });
-        for handle in [id].into_iter().chain(entry.variants.iter().copied()) {
-            let reader = if handle == id {
-                Reader::Image
-            } else {
-                Reader::Variant
-            };
-            let usage = Usage {
-                alpha: guide.map_or(AlphaUse::Opacity, |usage| usage.alpha),
-                cutoff: guide.and_then(|usage| usage.cutoff),
-                non_filtering,
-                ..Usage::new(reader, None)
-            };
-            let layers = merger.add(base, variant_presets(handle));
-            uses.push((Destination::Handle(handle), usage, layers, false));
-        }
-        uses
+        };
+        match is_loading && !self.entry.uses.is_empty() {
+            true => self.textures.loading.insert(self.id),
+            false => self.textures.loading.remove(&self.id),
+        };
     }
 
-    fn reconcile_image(
-        &mut self,
-        id: AssetId<Image>,
-        entry: &mut Entry,
-        device: Device,
-        merger: &mut Merger,
-    ) -> (States, Vec<String>) {
-        let uses = self.uses(id, entry, merger);
-        let ours = |usage: &Usage| matches!(usage.reader, Reader::Texel(_));
-        if uses.iter().any(|(_, usage, ..)| ours(usage)) {
-            merger.errors.extend(entry.load_error.clone());
-        }
-        let Some(facts) = entry.facts.clone() else {
-            let loading = matches!(merger.server.load_state(id), LoadState::Loading);
-            let states = uses.iter().filter_map(|(destination, usage, ..)| {
-                let Destination::Slot(material, index) = *destination else {
-                    return None;
-                };
-                let state = match (ours(usage), entry.load_error.is_some()) {
-                    (true, true) => SlotState::Missing,
-                    (true, false) if !loading => SlotState::Absent,
-                    (_, false) if loading => SlotState::Waiting,
-                    _ => SlotState::Unchanged,
-                };
-                Some((material, index, state))
-            });
-            return (states.collect(), Vec::new());
-        };
-
-        let planner = Planner {
-            facts: &facts,
-            from_file: entry.path.is_some(),
-            device,
-            default_sampler: self.default_sampler,
-            tier: self.tier.as_ref(),
-        };
-        let plans: Vec<_> = uses
-            .iter()
-            .map(|(_, usage, layers, _)| planner.plan(*usage, layers))
-            .collect();
-        let sound: Vec<&Plan> = plans.iter().flatten().collect();
-        self.builder.want(id, entry, &sound);
-
-        let mut states = Vec::new();
-        let mut handles = Vec::new();
-        entry.samplings.clear();
-        let mut notices = Vec::new();
-        for ((destination, usage, layers, loading), plan) in uses.into_iter().zip(plans) {
-            let plan = match (plan, destination) {
-                (Ok(plan), _) => plan,
-                (Err(why), Destination::Slot(material, index)) => {
-                    let field = self.users[&material].slots[index].field;
-                    merger.errors.push(format!("cannot be a `{field}`: {why}"));
-                    states.push((material, index, SlotState::Missing));
-                    continue;
-                }
-                (Err(_), _) => continue,
-            };
-            if layers.preset.compare.flatten().is_some() && plan.sampling.compare.is_none() {
-                let why = "`compare` is refused: it is for depth textures bound for comparison";
-                merger.errors.push(why.into());
+    /// Every way in which the image is read, its own handle first.
+    fn requests(&mut self, merger: &mut Merger) -> Vec<Request> {
+        let (textures, entry) = (&*self.textures, &*self.entry);
+        let mut base = merger.rules_of(self.id, &textures.rules);
+        merger.add_presets(&mut base, &entry.assigned);
+        base.add_mipmaps(entry.mipmaps);
+        let mut presets_read = std::mem::take(&mut base.presets_read);
+        self.errors.append(&mut base.errors);
+        let mut request = |asker, usage, handle, slot_preset: Option<&PresetRef>| {
+            let variant = textures.variants.get(&handle);
+            let presets = variant.into_iter().flat_map(|variant| &variant.presets);
+            let mut merged = base.clone();
+            merger.add_presets(&mut merged, presets.chain(slot_preset));
+            presets_read.append(&mut merged.presets_read);
+            self.errors.append(&mut merged.errors);
+            Request {
+                asker,
+                usage,
+                merged,
             }
-            let view = entry.available(plan.view);
-            match destination {
-                Destination::Handle(handle) => {
-                    handles.push((handle, view.unwrap_or(View::UNCHANGED)));
-                    entry.samplings.push((handle, plan.sampling));
-                    // An image that materials use may well be in no sprite.
-                    if entry.users.is_empty() {
-                        notices.extend(plan.notices);
+        };
+
+        let slots = || entry.uses.iter().map(|id| (*id, &textures.uses[id].slot));
+        // Sprites and UI blend by alpha; a 3D slot knows better, and the two then share a chain.
+        let guide = slots().map(|(_, slot)| slot.usage).min_by_key(|usage| {
+            let cutoff = usage.cutoff.map(f32::to_bits);
+            (usage.alpha == AlphaUse::Opacity, cutoff)
+        });
+        let of_handle = |reader| Usage {
+            alpha: guide.map_or(AlphaUse::Opacity, |usage| usage.alpha),
+            cutoff: guide.and_then(|usage| usage.cutoff),
+            non_filtering: slots().any(|(_, slot)| slot.usage.non_filtering),
+            ..Usage::new(reader, None)
+        };
+        let variants = entry.variants.iter().map(|id| (*id, Reader::Variant));
+        let handles = [(self.id, Reader::Image)].into_iter().chain(variants);
+        let mut requests: Vec<_> = handles
+            .map(|(id, reader)| request(Asker::Handle(id), of_handle(reader), id, None))
+            .collect();
+        for (id, slot) in slots().filter(|(_, slot)| slot.usage.reader != Reader::Image) {
+            let (image, preset) = (slot.image.id(), slot.preset.as_ref());
+            requests.push(request(Asker::Slots(id), slot.usage, image, preset));
+        }
+        self.textures
+            .set_presets_read(self.id, &self.entry.presets, &presets_read);
+        self.entry.presets = presets_read;
+        requests
+    }
+
+    /// Returns whether the image is on its way.
+    fn show_without_image(&mut self, server: &AssetServer) -> bool {
+        let has_failed = self.entry.load_error.is_some();
+        let is_loading = !has_failed && server.load_state(self.id).is_loading();
+        for id in &self.entry.uses {
+            let state = match self.textures.uses[id].slot.usage.is_ours() {
+                _ if is_loading => SlotState::Loading,
+                true if has_failed => SlotState::Missing,
+                true => SlotState::Absent,
+                false => SlotState::Unchanged,
+            };
+            self.textures.set_state(*id, state);
+        }
+        is_loading
+    }
+
+    fn update_builds(
+        &mut self,
+        image: Option<&Image>,
+        planner: &Planner,
+        requests: &[Request],
+        plans: &[Result<Plan, String>],
+    ) {
+        let Textures {
+            builder, orders, ..
+        } = self.textures;
+        let (entry, layers) = (&mut *self.entry, &requests[0].merged.layers);
+        if std::mem::take(&mut entry.is_arriving) {
+            // Games often load their images long before they make the materials.
+            let likely = || planner.plan(Usage::new(Reader::Material, None), layers);
+            entry.builds.has_room = plans.iter().flatten().any(Plan::can_go_inside)
+                || (entry.uses.is_empty() && likely().is_ok_and(|plan| plan.can_go_inside()));
+            entry.builds.has_room &= planner.facts.is_rewritable;
+        }
+        // A preset that is still loading may well ask for another texture.
+        let settled = requests.iter().zip(plans);
+        let settled = settled.filter(|(request, _)| !request.merged.is_loading);
+        let wanted: Vec<_> = settled
+            .flat_map(|(_, plan)| plan)
+            .filter_map(|plan| Some((plan.recipe?, !plan.own_texture_serves)))
+            .collect();
+        let keeps_spares = std::mem::replace(&mut entry.options, layers.options) == layers.options;
+        entry.builds.want(&wanted, keeps_spares, builder.frame);
+        if let Some(image) = image {
+            builder.build_urgent(self.id, image, &mut entry.builds, orders);
+        }
+        entry.builds.trim();
+        if entry.builds.are_under_way() {
+            builder.busy.insert(self.id);
+        }
+    }
+
+    /// Gives each handle and each use the best that there is now.
+    fn show(&mut self, facts: &Facts, requests: &[Request], plans: Vec<Result<Plan, String>>) {
+        let refusal = self.device.refusal(facts);
+        let mut views = Vec::new();
+        self.entry.samplings.clear();
+        for (request, plan) in requests.iter().zip(plans) {
+            let state = match (plan, request.asker) {
+                (Ok(plan), _) => self.state_for(facts, request, plan),
+                (Err(why), Asker::Slots(id)) => {
+                    let field = self.textures.uses[&id].slot.field;
+                    self.errors.push(format!("cannot be a `{field}`: {why}"));
+                    SlotState::Missing
+                }
+                (Err(_), Asker::Handle(_)) => continue,
+            };
+            let view = match state {
+                SlotState::Bound(bound) => bound.view,
+                _ => View::OWN,
+            };
+            match request.asker {
+                Asker::Slots(id) => {
+                    views.extend((view != View::OWN).then_some((stand_in(id).into(), view)));
+                    self.textures.set_state(id, state);
+                }
+                Asker::Handle(handle) => {
+                    views.push((handle, view));
+                    // 2D and UI materials bind the handle itself, so they follow it.
+                    for id in &self.entry.uses {
+                        let slot = &self.textures.uses[id].slot;
+                        if (slot.usage.reader, slot.image.id()) == (Reader::Image, handle) {
+                            self.textures.set_state(*id, state);
+                        }
                     }
                 }
-                Destination::Slot(material, index) => {
-                    let state = match view.filter(|_| !loading) {
-                        Some(view) => SlotState::Bound(Bound {
-                            source: id,
-                            view,
-                            stamp: entry.stamp,
-                            sampling: plan.sampling,
-                            emulation: plan.emulation,
-                            format: plan.format,
-                        }),
-                        None => SlotState::Waiting,
-                    };
-                    let refused = !ours(&usage)
-                        && plan.view.recipe.is_none()
-                        && device.refusal(&facts).is_some();
-                    states.push((
-                        material,
-                        index,
-                        if refused { SlotState::Missing } else { state },
-                    ));
-                    notices.extend(plan.notices);
-                }
             }
         }
-        let rebuilt = entry.builds.iter().any(|build| build.wanted);
-        if let Some(why) = device
-            .refusal(&facts)
-            .filter(|_| !rebuilt && facts.uploaded)
-            && merger.errors.is_empty()
+        if let Some(why) = refusal.filter(|_| facts.uploaded && self.entry.builds.all.is_empty())
+            && self.errors.is_empty()
         {
-            merger.errors.push(format!("cannot be used: {why}"));
+            self.errors.push(format!("cannot be used: {why}"));
         }
 
-        let untouched = handles == [(id, View::UNCHANGED)] && entry.builds.is_empty();
-        let changed = entry.sent != handles || entry.sent_stamp != entry.stamp;
-        if changed && !(untouched && entry.sent.is_empty()) {
-            self.orders.push(Order::Image {
-                id,
-                handles: handles.clone(),
-                builds: entry.installed_builds(),
-            });
-            (entry.sent, entry.sent_stamp) = (handles, entry.stamp);
+        let builds = &self.entry.builds;
+        let made = builds.all.iter().filter(|build| build.footprint.is_some());
+        let layout = Layout {
+            room: builds.has_room.then(|| facts.full_levels(false)),
+            builds: made.map(|build| build.id).collect(),
+            views,
+        };
+        let is_untouched = |layout: &Layout| {
+            let is_own = |view: &(AssetId<Image>, View)| *view == (self.id, View::OWN);
+            layout.room.is_none() && layout.builds.is_empty() && layout.views.iter().all(is_own)
+        };
+        if layout != self.entry.layout
+            && !(is_untouched(&layout) && is_untouched(&self.entry.layout))
+        {
+            self.entry.layout = layout.clone();
+            self.textures.orders.push(Order::Layout(self.id, layout));
         }
-        (states, notices)
+    }
+
+    /// What a plan comes to now: its build if that is ready, and else the image's own texture.
+    fn state_for(&mut self, facts: &Facts, request: &Request, plan: Plan) -> SlotState {
+        if request.merged.layers.preset.compare.flatten().is_some()
+            && plan.sampling.compare.is_none()
+        {
+            let why = "`compare` is refused: it is for depth textures bound for comparison";
+            self.errors.push(why.into());
+        }
+        if request.usage.has_nan_cutoff {
+            self.errors
+                .push("a material masks it at a cutoff of NaN".into());
+        }
+        if let Asker::Handle(handle) = request.asker {
+            self.entry.samplings.push((handle, plan.sampling));
+        }
+        // An image that only 3D materials use may well be in no sprite.
+        let is_2d = |id| self.textures.uses[id].slot.usage.reader == Reader::Image;
+        let uses = &self.entry.uses;
+        if matches!(request.asker, Asker::Slots(_)) || uses.is_empty() || uses.iter().any(is_2d) {
+            self.notices.extend(plan.notices);
+        }
+
+        let builds = &self.entry.builds;
+        let is_coming = match plan
+            .recipe
+            .map(|recipe| builds.of(recipe).map(|build| &build.state))
+        {
+            None => false,
+            Some(Some(State::Failed(why))) => {
+                self.errors
+                    .push(format!("is shown without mips or repairs: {why}"));
+                false
+            }
+            Some(None) if !request.merged.is_loading => {
+                self.notices.push(format!(
+                    "is read in more ways than its {MOST_COPIES} further textures allow, so some \
+                     slots have no mips or repairs"
+                ));
+                false
+            }
+            Some(_) => true,
+        };
+        let build = plan.recipe.and_then(|recipe| builds.to_show(recipe));
+        if build.is_none() && !plan.own_texture_serves {
+            return match is_coming {
+                true => SlotState::Absent,
+                false => SlotState::Missing,
+            };
+        }
+        let mips = plan.mips && build.is_some();
+        SlotState::Bound(Bound {
+            view: View {
+                build: build.map(|build| build.id),
+                mips,
+                // Without mips, anisotropy takes older lavapipe minutes for one frame.
+                sampler: match plan.mips && !mips {
+                    true => plan.sampler.map(Hardware::isotropic),
+                    false => plan.sampler,
+                },
+            },
+            generation: self.entry.generation,
+            sampling: plan.sampling,
+            emulation: plan
+                .emulation
+                .with_levels(match build.and_then(|build| build.footprint) {
+                    Some(footprint) if mips => footprint.levels,
+                    _ => facts.levels,
+                }),
+            format: build.map_or(facts.view_format, |build| build.recipe.mips.format),
+        })
+    }
+
+    fn problems(self, server: &AssetServer) -> Vec<Problem> {
+        let name = || (self.entry.path.clone()).unwrap_or_else(|| asset_name(server, self.id));
+        let errors = self
+            .errors
+            .iter()
+            .map(|error| Problem::error(name(), error));
+        let notices = self
+            .notices
+            .iter()
+            .map(|notice| Problem::notice(name(), notice));
+        let mut found: Vec<_> = errors.chain(notices).collect();
+        found.sort();
+        found.dedup();
+        found
     }
 }

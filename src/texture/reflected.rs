@@ -10,7 +10,7 @@ use bevy::{
 
 use super::{
     plan::{Reader, Usage},
-    slots::{Binding, Slot, SlotState, Slots, follow, follow_and_redirect},
+    slots::{Binding, Bindings, Redirect, Slot, SlotState, Slots, follow_2d, follow_and_redirect},
 };
 use crate::mipmap::TextureRole;
 
@@ -47,7 +47,7 @@ impl TexelAppExt for App {
 
     fn register_texel_material_2d<M: Asset + AsBindGroup + Reflect>(&mut self) -> &mut Self {
         if first_time::<M>(self) {
-            follow::<M, In2d>(self);
+            follow_2d::<M, In2d>(self);
         }
         self
     }
@@ -70,13 +70,18 @@ impl<M: Material + Reflect> Slots<M> for In3d {
         };
         slots_of(material, usage, material.alpha_mode())
     }
+}
 
-    fn bind(material: &mut M, bindings: Vec<Binding>) {
-        let changes = |(state, handle): &Binding| handle.is_some() || *state == SlotState::Missing;
-        if !bindings.iter().any(changes) {
-            return;
+impl<M: Material + Reflect> Redirect<M> for In3d {
+    fn bind(material: &mut M, mut bindings: Bindings) -> bool {
+        let changes = |binding: &Binding| {
+            binding.instead.is_some()
+                || matches!(binding.state, SlotState::Absent | SlotState::Missing)
+        };
+        if bindings.remaining().iter().any(changes) {
+            redirect(material, &mut bindings);
         }
-        redirect(material, &mut bindings.into_iter());
+        true
     }
 }
 
@@ -88,8 +93,6 @@ impl<M: Reflect> Slots<M> for In2d {
         };
         slots_of(material, usage, AlphaMode::Blend)
     }
-
-    fn bind(_: &mut M, _: Vec<Binding>) {}
 }
 
 /// What a field of `StandardMaterial` holds.
@@ -123,7 +126,7 @@ fn find(
     if let Some(image) = value.try_downcast_ref::<Handle<Image>>() {
         return slots.push(Slot {
             field,
-            image: image.id(),
+            image: image.clone(),
             preset: None,
             usage,
         });
@@ -151,16 +154,22 @@ fn find(
     }
 }
 
-fn redirect(value: &mut dyn PartialReflect, bindings: &mut impl Iterator<Item = Binding>) {
-    let mut bind = |own: &Handle<Image>| match bindings.next() {
-        Some((SlotState::Missing, _)) => None,
-        Some((_, Some(stand_in))) => Some(stand_in),
-        _ => Some(own.clone()),
-    };
+fn redirect(value: &mut dyn PartialReflect, bindings: &mut Bindings) {
     if let Some(slot) = value.try_downcast_mut::<Option<Handle<Image>>>() {
-        return *slot = slot.as_ref().and_then(bind);
+        match slot.as_ref().map(|image| bindings.next(image)) {
+            Some((SlotState::Absent | SlotState::Missing, _)) => *slot = None,
+            Some((_, Some(instead))) => *slot = Some(instead),
+            _ => {}
+        }
+        return;
     } else if let Some(image) = value.try_downcast_mut::<Handle<Image>>() {
-        return *image = bind(image).unwrap_or_default();
+        // This map cannot be left out, so the material waits for an absent one, as in Bevy.
+        match bindings.next(image) {
+            (SlotState::Missing, _) => *image = Handle::default(),
+            (_, Some(instead)) => *image = instead,
+            _ => {}
+        }
+        return;
     }
     for index in 0.. {
         let inner = match value.reflect_mut() {

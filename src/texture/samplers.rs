@@ -1,15 +1,12 @@
 //! [`Samplers`]: presets from code, and what is in force.
 
-use bevy::{ecs::system::SystemParam, prelude::*, render::render_resource::TextureFormat};
+use bevy::{ecs::system::SystemParam, prelude::*};
 
 use super::{
-    slots::SlotState,
+    inventory::{Inventory, TextureInfo},
     table::{Textures, Variant},
 };
-use crate::{
-    mipmap::MipmapOptions,
-    sampler::{PresetRef, Sampling, TextureRule},
-};
+use crate::{mipmap::MipmapOptions, sampler::PresetRef};
 
 /// Gives images presets from code. No pixels are uploaded, and a change shows within two frames.
 ///
@@ -24,29 +21,6 @@ use crate::{
 #[derive(SystemParam)]
 pub struct Samplers<'w> {
     textures: ResMut<'w, Textures>,
-}
-
-/// What is in force for an image.
-#[derive(Clone, Debug)]
-pub struct TextureInfo<'a> {
-    /// The strongest preset that is assigned or given by a rule.
-    pub preset: Option<&'a PresetRef>,
-    /// The rule that gave [`preset`](Self::preset), with its index; `None` for an assignment.
-    pub rule: Option<(usize, &'a TextureRule)>,
-    /// The settings of the image's own handle; a material's slot and the tier may add to them.
-    pub sampling: Sampling,
-    /// The size of level 0.
-    pub size: UVec2,
-    /// The image's format.
-    pub format: TextureFormat,
-    /// The most levels that any of its textures has.
-    pub mip_levels: u32,
-    /// The number of GPU textures made from it: 1, unless slots need other formats or roles.
-    pub gpu_textures: usize,
-    /// Their size together.
-    pub gpu_bytes: u64,
-    /// The preset of each material slot that has one of its own.
-    pub slot_presets: Vec<&'a PresetRef>,
 }
 
 impl Samplers<'_> {
@@ -98,67 +72,6 @@ impl Samplers<'_> {
 
     /// What was in force at the end of the last frame; `None` until the image has loaded.
     pub fn info(&self, image: impl Into<AssetId<Image>>) -> Option<TextureInfo<'_>> {
-        self.textures.info(image.into())
-    }
-}
-
-impl Textures {
-    pub(crate) fn info(&self, image: AssetId<Image>) -> Option<TextureInfo<'_>> {
-        let source = self.source(image);
-        let entry = self.entries.get(&source)?;
-        let facts = entry.facts.as_ref()?;
-        let variant = self.variants.get(&image).and_then(|v| v.presets.last());
-        let assigned = variant.or(entry.assigned.as_ref());
-        let mut rules = entry
-            .rules
-            .iter()
-            .map(|index| (*index, &self.rules.rules[*index]));
-        let rule = rules.rfind(|(_, rule)| rule.sampler.is_some() && assigned.is_none());
-
-        let size = UVec2::new(facts.size.width, facts.size.height);
-        let built_levels = match facts.filterable_on_cpu() {
-            true => facts.full_levels(false),
-            false => facts.levels,
-        };
-        let installed = || {
-            entry
-                .builds
-                .iter()
-                .filter(|build| build.installed.is_some())
-        };
-        let own =
-            (!installed().any(|build| build.in_place)).then_some((facts.format, facts.levels));
-        let textures: Vec<_> = installed()
-            .map(|b| (b.recipe.mips.format, built_levels))
-            .chain(own)
-            .collect();
-        let bytes = |&(format, levels): &(TextureFormat, u32)| -> u64 {
-            let dimension = bevy::render::render_resource::TextureDimension::D2;
-            let sizes = (0..levels).map(|level| facts.size.mip_level_size(level, dimension));
-            sizes
-                .map(|size| format.theoretical_memory_footprint(size.physical_size(format)))
-                .sum()
-        };
-        let slots = entry.users.iter().flat_map(|user| {
-            let user = &self.users[user];
-            user.slots.iter().zip(&user.states)
-        });
-        let slots =
-            slots.filter(|(_, state)| matches!(state, SlotState::Bound(b) if b.source == source));
-        Some(TextureInfo {
-            preset: assigned.or(rule.and_then(|(_, rule)| rule.sampler.as_ref())),
-            rule,
-            sampling: entry
-                .samplings
-                .iter()
-                .find(|(handle, _)| *handle == image)?
-                .1,
-            size,
-            format: facts.format,
-            mip_levels: textures.iter().map(|texture| texture.1).max().unwrap_or(1),
-            gpu_textures: textures.len(),
-            gpu_bytes: textures.iter().map(bytes).sum(),
-            slot_presets: slots.filter_map(|(slot, _)| slot.preset.as_ref()).collect(),
-        })
+        Inventory(&self.textures).info(image.into())
     }
 }

@@ -5,20 +5,24 @@ use std::{any::TypeId, hash::Hash};
 
 use bevy::{
     asset::UntypedAssetId,
+    pbr::{
+        MaterialExtractionSystems, MeshExtractionSystems, MeshesToReextractNextFrame,
+        RenderMaterialInstances,
+    },
+    platform::collections::HashSet,
     prelude::*,
     render::{
-        Render, RenderApp, RenderSystems,
-        erased_render_asset::{ExtractedAssets, prepare_erased_assets},
+        Extract, Render, RenderApp,
+        camera::{DirtySpecializationSystems, DirtySpecializations},
+        erased_render_asset::{AssetExtractionSystems, ExtractedAssets, prepare_erased_assets},
+        render_asset::prepare_assets,
         render_resource::{AsBindGroup, BindingType, SamplerBindingType, TextureFormat},
         renderer::RenderDevice,
+        texture::GpuImage,
     },
 };
 
-use super::{
-    gpu::{Gpu, InstallSystems},
-    plan::{Usage, View},
-    table::Textures,
-};
+use super::{gpu::View, plan::Usage, table::Textures};
 use crate::{
     TexelSystems,
     sampler::{Emulation, PresetRef, Sampling},
@@ -28,7 +32,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Slot {
     pub field: &'static str,
-    pub image: AssetId<Image>,
+    pub image: Handle<Image>,
     pub preset: Option<PresetRef>,
     pub usage: Usage,
 }
@@ -38,9 +42,9 @@ pub(crate) struct Slot {
 pub(crate) enum SlotState {
     /// Bevy deals with it.
     Unchanged,
-    /// Something is loading or being built, so the material keeps its last good bindings.
-    Waiting,
-    /// The handle is reserved, and nothing is behind it yet.
+    /// The image is loading, and the material has never been drawn. As in Bevy, it waits.
+    Loading,
+    /// There is nothing to bind yet, so the map is left out.
     Absent,
     /// The image failed or does not suit, which is reported.
     Missing,
@@ -49,78 +53,124 @@ pub(crate) enum SlotState {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Bound {
-    pub source: AssetId<Image>,
     pub view: View,
-    pub stamp: u64,
+    /// The image's, so that a new texture behind the same view is a change too.
+    pub generation: u64,
     pub sampling: Sampling,
     pub emulation: Emulation,
     pub format: TextureFormat,
 }
 
-/// A slot's state, with the handle to bind where that is not the slot's own.
-pub(crate) type Binding = (SlotState, Option<Handle<Image>>);
+/// What one slot is to bind.
+pub(crate) struct Binding {
+    /// The image that the slot held when it was reported.
+    pub own: AssetId<Image>,
+    pub state: SlotState,
+    /// The handle to bind, where that is not the slot's own.
+    pub instead: Option<Handle<Image>>,
+}
 
-/// How to find and redirect the images of `M`.
+/// A material's bindings, in the order of its slots.
+pub(crate) struct Bindings(std::vec::IntoIter<Binding>);
+
+impl Bindings {
+    /// The binding for the next slot, which holds `image`. If the game has edited the material
+    /// since it was reported, there is none until the next frame.
+    pub(crate) fn next(&mut self, image: &Handle<Image>) -> (SlotState, Option<Handle<Image>>) {
+        let binding = self.0.next().filter(|binding| binding.own == image.id());
+        binding.map_or((SlotState::Unchanged, None), |binding| {
+            (binding.state, binding.instead)
+        })
+    }
+
+    pub(crate) fn remaining(&self) -> &[Binding] {
+        self.0.as_slice()
+    }
+}
+
+/// How to find the images of `M`.
 pub(crate) trait Slots<M>: 'static {
     /// `non_filtering` says whether the type has a binding that refuses filtering samplers.
     fn slots(material: &M, non_filtering: bool) -> Vec<Slot>;
-    /// Applies one binding for each slot, in order.
-    fn bind(material: &mut M, bindings: Vec<Binding>);
 }
 
-/// Has the table follow the images of `M`, which binds them by their own handles.
-pub(crate) fn follow<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
+/// How to point the render world's copy of `M` at other images.
+pub(crate) trait Redirect<M>: Slots<M> {
+    /// Returns whether the material can go on to be prepared.
+    fn bind(material: &mut M, bindings: Bindings) -> bool;
+}
+
+pub(super) fn plugin(app: &mut App) {
+    app.init_resource::<Echoes>();
+    if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
+        render_app.add_systems(
+            ExtractSchedule,
+            requeue_meshes
+                .in_set(DirtySpecializationSystems::CheckForChanges)
+                .after(MaterialExtractionSystems)
+                .before(MeshExtractionSystems),
+        );
+    }
+}
+
+fn follow<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
     // The order among types of material does not matter, as each has its own keys in the table.
     app.add_systems(
         Last,
-        (
-            report_slots::<M, S>
-                .run_if(on_message::<AssetEvent<M>>)
-                .in_set(TexelSystems::Slots)
-                .ambiguous_with(TexelSystems::Slots),
-            bind_again::<M>
-                .run_if(|textures: Res<Textures>| !textures.stale.is_empty())
-                .in_set(TexelSystems::Refresh)
-                .ambiguous_with(TexelSystems::Refresh),
-        ),
+        report_slots::<M, S>
+            .run_if(on_message::<AssetEvent<M>>)
+            .in_set(TexelSystems::Slots)
+            .ambiguous_with(TexelSystems::Slots),
     );
 }
 
-/// As [`follow`], and gives each slot a texture and a sampler of its own.
-pub(crate) fn follow_and_redirect<M: Material, S: Slots<M>>(app: &mut App)
+/// Has the table follow the images of a 2D or UI material, which binds their own handles.
+pub(super) fn follow_2d<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
+    follow::<M, S>(app);
+    app.add_systems(
+        Last,
+        announce_stale::<M>
+            .run_if(|textures: Res<Textures>| !textures.stale.is_empty())
+            .in_set(TexelSystems::Refresh)
+            .ambiguous_with(TexelSystems::Refresh),
+    );
+}
+
+/// Has the table follow the images of a 3D material, and gives each slot a texture and a sampler.
+pub(crate) fn follow_and_redirect<M: Material, S: Redirect<M>>(app: &mut App)
 where
     M::Data: Eq + Hash + Clone,
 {
     follow::<M, S>(app);
     if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
-        render_app.add_systems(
-            Render,
-            redirect::<M, S>
-                .run_if(any_extracted::<M>)
-                .in_set(RenderSystems::PrepareAssets)
-                .in_set(RedirectSystems)
-                .ambiguous_with(RedirectSystems)
-                .after(InstallSystems)
-                .before(prepare_erased_assets::<MeshMaterial3d<M>>),
-        );
+        render_app
+            .add_systems(
+                ExtractSchedule,
+                redirect::<M, S>.after(AssetExtractionSystems),
+            )
+            .configure_sets(
+                Render,
+                ImagesBefore(TypeId::of::<M>())
+                    .after(prepare_assets::<GpuImage>)
+                    .before(prepare_erased_assets::<MeshMaterial3d<M>>),
+            );
     }
 }
 
+/// An empty set. Bevy leaves it to chance whether a 3D material or its images are prepared first.
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RedirectSystems;
+struct ImagesBefore(TypeId);
 
-pub(crate) fn any_extracted<M: Material>(assets: Res<ExtractedAssets<MeshMaterial3d<M>>>) -> bool
-where
-    M::Data: Eq + Hash + Clone,
-{
-    !assets.extracted.is_empty() || !assets.removed.is_empty()
-}
+/// The materials whose next `Modified` event is our own.
+#[derive(Resource, Default)]
+struct Echoes(HashSet<UntypedAssetId>);
 
 fn report_slots<M: Asset + AsBindGroup, S: Slots<M>>(
     mut events: MessageReader<AssetEvent<M>>,
     materials: Res<Assets<M>>,
     device: Option<Res<RenderDevice>>,
     mut non_filtering: Local<Option<bool>>,
+    mut echoes: ResMut<Echoes>,
     mut textures: ResMut<Textures>,
 ) {
     let Some(device) = device else { return };
@@ -129,44 +179,79 @@ fn report_slots<M: Asset + AsBindGroup, S: Slots<M>>(
         let refusing = BindingType::Sampler(SamplerBindingType::NonFiltering);
         entries.iter().any(|entry| entry.ty == refusing)
     });
+    let mut added = HashSet::new();
     for event in events.read() {
-        let (AssetEvent::Added { id } | AssetEvent::Modified { id } | AssetEvent::Removed { id }) =
-            *event
-        else {
-            continue;
+        let id = match *event {
+            AssetEvent::Modified { id } if echoes.0.remove(&id.untyped()) => continue,
+            AssetEvent::Added { id } => *added.get_or_insert(id),
+            AssetEvent::Modified { id } | AssetEvent::Removed { id } => id,
+            _ => continue,
         };
         let slots = materials
             .get(id)
             .map(|material| S::slots(material, non_filtering));
-        textures.set_slots(id.untyped(), slots.unwrap_or_default());
-        textures.fresh.insert(id.untyped());
+        textures.set_slots(id.untyped(), slots.unwrap_or_default(), added.contains(&id));
+        textures.edited.insert(id.untyped());
     }
 }
 
-/// Material bind groups ignore changes to images, so the material itself must seem changed.
-fn bind_again<M: Asset>(mut textures: ResMut<Textures>, mut materials: ResMut<Assets<M>>) {
-    let of_this_type = |id: &UntypedAssetId| id.type_id() == TypeId::of::<M>();
-    for id in textures.stale.extract_if(of_this_type) {
-        if let Some(material) = materials.get_mut(id.typed::<M>()) {
-            material.into_inner();
-        }
+fn stale_of<M: Asset>(textures: &Textures) -> impl Iterator<Item = AssetId<M>> {
+    textures.stale.iter().filter_map(|id| id.try_typed().ok())
+}
+
+/// Bind groups ignore changes to images, so the material itself must seem changed.
+fn announce_stale<M: Asset>(
+    textures: Res<Textures>,
+    mut echoes: ResMut<Echoes>,
+    mut events: MessageWriter<AssetEvent<M>>,
+) {
+    for id in stale_of::<M>(&textures) {
+        echoes.0.insert(id.untyped());
+        events.write(AssetEvent::Modified { id });
     }
 }
 
-fn redirect<M: Material, S: Slots<M>>(
-    mut extracted: ResMut<ExtractedAssets<MeshMaterial3d<M>>>,
-    mut gpu: Gpu,
+/// Adds the stale materials to those that Bevy has extracted, and gives them all their bindings.
+fn redirect<M: Material, S: Redirect<M>>(
+    textures: Extract<Res<Textures>>,
+    materials: Extract<Res<Assets<M>>>,
+    extracted: Option<ResMut<ExtractedAssets<MeshMaterial3d<M>>>>,
 ) where
     M::Data: Eq + Hash + Clone,
 {
-    extracted.extracted.retain_mut(|(id, material)| {
-        let bindings = gpu.bindings(id.untyped());
-        let waits = bindings
-            .iter()
-            .any(|(state, _)| *state == SlotState::Waiting);
-        if !waits {
-            S::bind(material, bindings);
+    let Some(mut extracted) = extracted else {
+        return;
+    };
+    for id in stale_of::<M>(&textures) {
+        if let Some(material) = materials.get(id)
+            && extracted.added.insert(id)
+        {
+            extracted.extracted.push((id, material.clone()));
         }
-        !waits
+    }
+    extracted.extracted.retain_mut(|(id, material)| {
+        let bindings = textures.bindings(id.untyped());
+        S::bind(material, Bindings(bindings.into_iter()))
     });
+}
+
+/// A material that binds again may get another place in Bevy's tables, or another pipeline, so its
+/// meshes must be told as they are after an edit.
+fn requeue_meshes(
+    textures: Extract<Res<Textures>>,
+    instances: Option<Res<RenderMaterialInstances>>,
+    mut to_extract: Option<ResMut<MeshesToReextractNextFrame>>,
+    mut to_specialize: ResMut<DirtySpecializations>,
+) {
+    let Some(instances) = instances.filter(|_| !textures.stale.is_empty()) else {
+        return;
+    };
+    for (mesh, instance) in &instances.instances {
+        if textures.stale.contains(&instance.asset_id) {
+            to_specialize.changed_renderables.insert(*mesh);
+            if let Some(to_extract) = &mut to_extract {
+                to_extract.insert(*mesh);
+            }
+        }
+    }
 }

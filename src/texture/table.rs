@@ -8,70 +8,69 @@ use bevy::{
 };
 
 use super::{
-    builds::{Build, Builder},
+    builder::Builder,
+    builds::Builds,
     facts::{Device, Facts},
-    gpu::Order,
-    plan::View,
-    slots::{Slot, SlotState},
+    gpu::{Layout, Order},
+    plan::BuildOptions,
+    rule_index::RuleIndex,
+    uses::{Use, UseId, User},
 };
 use crate::{
     mipmap::MipmapOptions,
-    sampler::{Matcher, PresetRef, SamplerPreset, Sampling, TextureRules, TierSampling},
+    sampler::{PresetRef, SamplerPreset, Sampling},
 };
 
+/// All that is known of one image.
 #[derive(Default)]
-pub(crate) struct Entry {
+pub(super) struct Entry {
     /// `None` until the image is there.
     pub facts: Option<Facts>,
     pub path: Option<String>,
     pub load_error: Option<String>,
-    /// Indices of the active rules that match.
-    pub rules: Vec<usize>,
     pub assigned: Option<PresetRef>,
     pub mipmaps: MipmapOptions,
-    pub users: HashSet<UntypedAssetId>,
+    pub uses: Vec<UseId>,
     pub variants: Vec<AssetId<Image>>,
-    /// The preset assets that its last plans read.
+    pub builds: Builds,
+    /// Counts the textures, views and samplers that Bevy has made for it. After each, materials
+    /// must bind again.
+    pub generation: u64,
+    /// Bevy is about to make its texture, which is the one moment to give that room for a chain.
+    pub is_arriving: bool,
+
+    // What its last plans read and gave.
     pub presets: Vec<AssetId<SamplerPreset>>,
-    /// Counts changes of the texels.
-    pub revision: u64,
-    /// Counts changes of the GPU textures, after each of which materials must bind again.
-    pub stamp: u64,
-    pub builds: Vec<Build>,
-    /// What was last sent for its own handle and for its variants.
-    pub sent: Vec<(AssetId<Image>, View)>,
-    pub sent_stamp: u64,
-    /// What those handles resolve to.
+    pub options: BuildOptions,
+    pub layout: Layout,
+    /// What its own handle and its variants resolve to.
     pub samplings: Vec<(AssetId<Image>, Sampling)>,
 }
 
 /// A second handle for an image's texture.
-pub(crate) struct Variant {
+pub(super) struct Variant {
     pub source: Handle<Image>,
     pub presets: Vec<PresetRef>,
 }
 
-/// A material that binds images.
-#[derive(Default)]
-pub(crate) struct User {
-    pub slots: Vec<Slot>,
-    pub states: Vec<SlotState>,
-}
-
 #[derive(Resource)]
-pub(crate) struct Textures {
+pub(super) struct Textures {
     pub entries: HashMap<AssetId<Image>, Entry>,
     pub variants: HashMap<AssetId<Image>, Variant>,
+    pub uses: HashMap<UseId, Use>,
     pub users: HashMap<UntypedAssetId, User>,
+    pub last_use: UseId,
+    /// The images whose plans read each preset.
+    pub preset_readers: HashMap<AssetId<SamplerPreset>, HashSet<AssetId<Image>>>,
     /// Images to plan again.
     pub dirty: HashSet<AssetId<Image>>,
+    /// Images that are loading for a slot, or whose plans wait for a preset.
+    pub loading: HashSet<AssetId<Image>>,
     /// Materials that Bevy extracts in this frame anyway.
-    pub fresh: HashSet<UntypedAssetId>,
-    /// Materials that must bind again.
+    pub edited: HashSet<UntypedAssetId>,
+    /// The other materials that must bind again in this frame.
     pub stale: HashSet<UntypedAssetId>,
-    pub rules: TextureRules,
-    pub matcher: Matcher,
-    pub tier: Option<TierSampling>,
+    pub rules: RuleIndex,
     pub device: Option<Device>,
     pub default_sampler: Sampling,
     pub builder: Builder,
@@ -80,27 +79,29 @@ pub(crate) struct Textures {
 }
 
 impl Textures {
-    pub(super) fn new(handles: AssetHandleProvider, default: &ImageSamplerDescriptor) -> Self {
+    pub(super) fn new(handles: AssetHandleProvider, sampler: &ImageSamplerDescriptor) -> Self {
         Self {
-            entries: HashMap::new(),
-            variants: HashMap::new(),
-            users: HashMap::new(),
-            dirty: HashSet::new(),
-            fresh: HashSet::new(),
-            stale: HashSet::new(),
-            rules: TextureRules::default(),
-            matcher: Matcher::default(),
-            tier: None,
+            entries: default(),
+            variants: default(),
+            uses: default(),
+            users: default(),
+            last_use: 0,
+            preset_readers: default(),
+            dirty: default(),
+            loading: default(),
+            edited: default(),
+            stale: default(),
+            rules: default(),
             device: None,
-            default_sampler: default.into(),
-            builder: Builder::default(),
+            default_sampler: sampler.into(),
+            builder: default(),
             orders: Vec::new(),
             handles,
         }
     }
 
     /// The image whose texture `id` shows: itself, unless it is a variant.
-    pub(crate) fn source(&self, id: AssetId<Image>) -> AssetId<Image> {
+    pub(super) fn source(&self, id: AssetId<Image>) -> AssetId<Image> {
         self.variants
             .get(&id)
             .map_or(id, |variant| variant.source.id())
@@ -113,42 +114,26 @@ impl Textures {
         self.entries.entry(source).or_default()
     }
 
-    pub(super) fn touch_all(&mut self) {
-        self.dirty.extend(self.entries.keys());
-    }
-
-    pub(crate) fn set_tier(&mut self, tier: Option<TierSampling>) {
-        if std::mem::replace(&mut self.tier, tier) != tier {
-            let used = self
-                .entries
-                .iter()
-                .filter(|(_, entry)| !entry.users.is_empty());
-            self.dirty.extend(used.map(|(id, _)| *id));
-        }
-    }
-
-    /// Records what a material binds; an empty list forgets the material.
-    pub(super) fn set_slots(&mut self, material: UntypedAssetId, slots: Vec<Slot>) {
-        let known = self
-            .users
-            .get(&material)
-            .map_or(&[][..], |user| &user.slots);
-        if known == slots {
+    /// Records which presets an image's plans read, in place of those in `before`.
+    pub(super) fn set_presets_read(
+        &mut self,
+        image: AssetId<Image>,
+        before: &[AssetId<SamplerPreset>],
+        now: &[AssetId<SamplerPreset>],
+    ) {
+        if before == now {
             return;
         }
-        for slot in self.users.remove(&material).unwrap_or_default().slots {
-            // The entry may have gone first, when both were dropped in one frame.
-            if self.entries.contains_key(&self.source(slot.image)) {
-                self.touch(slot.image).users.remove(&material);
+        for preset in before {
+            let readers = self.preset_readers.entry(*preset).or_default();
+            readers.remove(&image);
+            if readers.is_empty() {
+                self.preset_readers.remove(preset);
             }
         }
-        for slot in &slots {
-            self.touch(slot.image).users.insert(material);
-        }
-        let states = vec![SlotState::Unchanged; slots.len()];
-        self.orders.push(Order::Material(material, states.clone()));
-        if !slots.is_empty() {
-            self.users.insert(material, User { slots, states });
+        for preset in now {
+            let readers = self.preset_readers.entry(*preset).or_default();
+            readers.insert(image);
         }
     }
 }

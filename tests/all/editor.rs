@@ -1,151 +1,9 @@
-//! The editor's real widgets, driven by injected input.
+//! The editor's tabs.
 
 use bevy::window::WindowCloseRequested;
-use bevy_egui::{
-    EguiContext, EguiOutput, PrimaryEguiContext,
-    egui::{self, accesskit},
-    input::EguiInputEvent,
-};
+use bevy_egui::{PrimaryEguiContext, egui};
 
-use crate::harness::*;
-
-const PRESET: &str = "a.sampler.ron";
-const ORIGINAL: &str = "\u{feff}// Kept.\r\n(\r\n    extends: \"trilinear\", // and this\r\n)\r\n";
-/// A cell on the right, clear of the editor.
-const SCENE_CELL: u32 = 15;
-
-#[derive(Deref, DerefMut)]
-struct Artist {
-    #[deref]
-    stage: Stage,
-    camera: Entity,
-}
-
-impl Artist {
-    fn new() -> Self {
-        let mut stage = Stage::with(16, 24, default(), |app| {
-            app.add_plugins(TexelEditorPlugin)
-                .insert_resource(TexelEditor {
-                    visible: true,
-                    closes_the_app: true,
-                    ..default()
-                });
-        });
-        stage.png("a.png", 2, 1, |x, _| [RED, BLUE][x as usize]);
-        stage.write(PRESET, ORIGINAL);
-        let material = stage.file::<BlinnPhongMaterial>(
-            "a.blinn_phong.ron",
-            r#"(unlit: true, diffuse_map: (image: "a.png", sampler: "a.sampler.ron"))"#,
-        );
-        stage.cell(SCENE_CELL, material);
-        let (camera, mut context) = (stage.camera(), EguiContext::default());
-        context.get_mut().enable_accesskit();
-        context
-            .get_mut()
-            .all_styles_mut(|style| style.animation_time = 0.0);
-        stage.entity(camera).insert((context, PrimaryEguiContext));
-        let mut artist = Self { stage, camera };
-        artist.shot();
-        artist.find("mag filter");
-        artist
-    }
-
-    fn widgets(&self) -> Vec<(String, accesskit::Rect)> {
-        let output = &self
-            .world()
-            .get::<EguiOutput>(self.camera)
-            .unwrap()
-            .platform_output;
-        let nodes = output
-            .accesskit_update
-            .iter()
-            .flat_map(|update| &update.nodes);
-        nodes
-            .filter_map(|(_, node)| {
-                Some((node.label().or(node.value())?.to_owned(), node.bounds()?))
-            })
-            .collect()
-    }
-
-    #[track_caller]
-    fn find(&mut self, text: &str) -> egui::Pos2 {
-        for _ in 0..100 {
-            if let Some((_, area)) = self
-                .widgets()
-                .into_iter()
-                .filter(|widget| widget.0 == text)
-                .max_by(|a, b| a.1.y0.total_cmp(&b.1.y0))
-            {
-                return egui::pos2(area.x0 as f32 + 4.0, (area.y0 + area.y1) as f32 / 2.0);
-            }
-            self.frame().unwrap();
-        }
-        panic!(
-            "no {text:?} among {:?}",
-            self.widgets()
-                .iter()
-                .map(|widget| &widget.0)
-                .collect::<Vec<_>>()
-        );
-    }
-
-    fn send(&mut self, event: egui::Event) {
-        let context = self.camera;
-        self.world_mut()
-            .write_message(EguiInputEvent { context, event });
-        self.frame().unwrap();
-    }
-
-    fn drag(&mut self, path: &[egui::Pos2]) {
-        let button = |pos, pressed| egui::Event::PointerButton {
-            pos,
-            pressed,
-            button: egui::PointerButton::Primary,
-            modifiers: default(),
-        };
-        self.send(egui::Event::PointerMoved(path[0]));
-        self.send(button(path[0], true));
-        path[1..]
-            .iter()
-            .for_each(|at| self.send(egui::Event::PointerMoved(*at)));
-        self.send(button(path[path.len() - 1], false));
-        self.after(2);
-    }
-
-    #[track_caller]
-    fn click(&mut self, text: &str) {
-        let at = self.find(text);
-        self.drag(&[at]);
-    }
-
-    /// The start of the control beside a field's label.
-    fn control(&mut self, field: &str) -> egui::Pos2 {
-        self.find(field) + egui::vec2(130.0, 0.0)
-    }
-
-    fn choose(&mut self, field: &str, option: &str) {
-        let at = self.control(field);
-        self.drag(&[at]);
-        // The list opens below its button, over the rows that show the same word.
-        let below = self
-            .widgets()
-            .into_iter()
-            .filter(|(text, area)| text == option && area.y0 > f64::from(at.y));
-        let area = below
-            .map(|widget| widget.1)
-            .min_by(|a, b| a.y0.total_cmp(&b.y0))
-            .unwrap();
-        self.drag(&[egui::pos2(at.x + 10.0, (area.y0 + area.y1) as f32 / 2.0)]);
-    }
-
-    fn is_nearest(&mut self) -> bool {
-        self.shot().within(SCENE_CELL, 14, 16) == RED
-    }
-
-    fn text(&self, file: &str) -> String {
-        std::fs::read_to_string(self.path(file)).unwrap()
-    }
-}
+use crate::{artist::*, harness::*};
 
 #[test]
 fn an_edit_shows_undoes_and_saves_without_loss() {
@@ -197,7 +55,7 @@ fn a_conflict_or_a_failed_write_loses_nothing() {
     artist.click("Take the file's");
     assert!(!artist.is_nearest());
     artist.click("Undo");
-    artist.write(PRESET, "(filter: Linear, lod_min: 1)");
+    artist.write(PRESET, "(filter: Linear, mag_filter: Cubic)");
     artist.click("Save");
     artist.click("Keep mine");
     assert!(artist.text(PRESET).contains("mag_filter: Nearest") && artist.is_nearest());
@@ -234,18 +92,7 @@ fn new_files_stay_in_the_folder_and_replace_nothing() {
         ),
         ("copy", "copy.sampler.ron"),
     ] {
-        let field = artist.find("New") - egui::vec2(30.0, 0.0);
-        artist.drag(&[field]);
-        let select_all = egui::Event::Key {
-            key: egui::Key::A,
-            physical_key: None,
-            pressed: true,
-            repeat: false,
-            modifiers: egui::Modifiers::COMMAND,
-        };
-        artist.send(select_all);
-        artist.send(egui::Event::Text(name.into()));
-        artist.click("Duplicate");
+        artist.duplicate_as(name);
         artist.find(message);
     }
     assert_eq!(

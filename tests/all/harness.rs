@@ -15,6 +15,7 @@ use bevy::{
     log::LogPlugin,
     render::{
         RenderPlugin,
+        pipelined_rendering::PipelinedRenderingPlugin,
         render_resource::{TextureDimension, TextureFormat},
         settings::{WgpuFeatures, WgpuLimits, WgpuSettings, WgpuSettingsPriority},
     },
@@ -41,6 +42,8 @@ pub struct Setup {
     pub limited: bool,
     pub nearest_by_default: bool,
     pub async_pipelines: bool,
+    /// Renders on a thread of its own, a frame behind.
+    pub pipelined: bool,
 }
 
 /// Counts loads and failures, which is how a reload is seen to have ended.
@@ -104,6 +107,10 @@ impl Stage {
             } else {
                 default()
             });
+        let plugins = match setup.pipelined {
+            true => plugins.enable::<PipelinedRenderingPlugin>(),
+            false => plugins,
+        };
         let mut app = App::new();
         // A process has one logger, so it is for running one test alone.
         app.add_plugins(if std::env::var_os("RUST_LOG").is_some() {
@@ -301,9 +308,13 @@ impl Stage {
         self.picture()
     }
 
+    pub fn frames(&mut self, count: usize) {
+        (0..count).for_each(|_| self.frame().unwrap());
+    }
+
     /// The picture this many frames from now.
-    pub fn after(&mut self, frames: usize) -> Picture {
-        (0..frames).for_each(|_| self.frame().unwrap());
+    pub fn after(&mut self, count: usize) -> Picture {
+        self.frames(count);
         self.picture()
     }
 

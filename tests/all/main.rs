@@ -1,23 +1,30 @@
 //! The one integration test binary. Tests that render need an adapter, and fail without one.
 
+mod artist;
 mod cli;
 mod conformance;
 mod convert;
 mod debug_views;
+mod differential;
 mod editor;
 mod files;
 mod harness;
 mod lighting;
+mod live_textures;
+mod lost_work;
 mod mip_filters;
 mod mips;
 mod msaa;
+mod narrow_ktx2;
 mod pixels;
 mod plugins;
+mod processed;
 mod quality;
 mod samplers;
 mod shadows;
 mod stress;
 mod surfaces;
+mod switches;
 mod terrain;
 mod validation;
 mod variants;

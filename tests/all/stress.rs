@@ -1,14 +1,26 @@
-//! Random operations on a running scene. `TEXEL_STRESS=10000` sets their number, and then the test
-//! must run alone, since it checks the memory of the whole process.
+//! Random operations on a running scene. `TEXEL_STRESS=10000` sets their number, and then each
+//! test must run alone, since it checks the memory of the whole process.
+
+use std::sync::{Arc, Mutex};
 
 use bevy::{
     camera::Viewport,
     math::Affine2,
-    render::{render_resource::PipelineCache, renderer::RenderInstance},
+    pbr::wireframe::Wireframe,
+    render::{
+        Render, RenderApp, RenderSystems,
+        error_handler::{ErrorType, RenderErrorHandler, RenderErrorPolicy},
+        render_resource::{PipelineCache, PollType},
+        renderer::{RenderDevice, RenderInstance},
+    },
+    sprite_render::Wireframe2d,
 };
 use fastrand::Rng;
 
-use crate::harness::*;
+use crate::{
+    harness::*,
+    switches::{add_wireframes, mesh_2d, overlay_camera},
+};
 
 const IMAGES: [&str; 2] = ["a.png", "b.png"];
 const TEXTS: [(&str, &[&str]); 7] = [
@@ -102,7 +114,8 @@ fn build_scene(stage: &mut Stage) -> Vec<Entity> {
         .insert_resource(ActiveTextureRules(rules))
         .insert_resource(ActiveQualityTiers(tiers));
     let (a, b) = (stage.load(IMAGES[0]), stage.load(IMAGES[1]));
-    vec![
+    let things = vec![
+        mesh_2d(stage, 24.0, a.clone().into(), 80.0),
         stage.cell::<BlinnPhongMaterial>(0, stage.load("m.blinn_phong.ron")),
         stage.cell::<BlinnPhongMaterial>(1, stage.load("n.blinn_phong.ron")),
         stage.cell::<WaterMaterial>(4, stage.load("w.water.ron")),
@@ -120,11 +133,64 @@ fn build_scene(stage: &mut Stage) -> Vec<Entity> {
                 ..standard(&b)
             },
         ),
-    ]
+    ];
+    stage.entity(things[0]).insert(Wireframe2d);
+    stage.entity(things[1]).insert(Wireframe);
+    things
 }
 
-fn lit_stage() -> Stage {
-    let mut stage = Stage::new(5, 1);
+/// A line to the render world, which may be on another thread.
+#[derive(Resource, Clone, Default, Deref)]
+struct Probe(Arc<Mutex<Probed>>);
+
+#[derive(Default)]
+struct Probed {
+    instance: Option<RenderInstance>,
+    pipelines: usize,
+    must_lose_device: bool,
+}
+
+fn probe(
+    probe: Res<Probe>,
+    instance: Res<RenderInstance>,
+    cache: Res<PipelineCache>,
+    device: Res<RenderDevice>,
+) {
+    let mut probed = probe.lock().unwrap();
+    (probed.instance, probed.pipelines) = (Some(instance.clone()), cache.pipelines().count());
+    if std::mem::take(&mut probed.must_lose_device) {
+        device.wgpu_device().destroy();
+        device.poll(PollType::wait_indefinitely()).ok();
+    }
+}
+
+fn lose_device(stage: &mut Stage) {
+    let made = |stage: &Stage| stage.world().resource_ref::<RenderDevice>().last_changed();
+    let before = made(stage);
+    stage
+        .world()
+        .resource::<Probe>()
+        .lock()
+        .unwrap()
+        .must_lose_device = true;
+    while made(stage) == before {
+        stage.update();
+    }
+}
+
+fn lit_stage(setup: Setup) -> Stage {
+    let mut stage = Stage::with(6, 1, setup, |app| {
+        add_wireframes(app);
+        let line = app.world_mut().get_resource_or_init::<Probe>().clone();
+        app.sub_app_mut(RenderApp)
+            .insert_resource(line)
+            .add_systems(Render, probe.in_set(RenderSystems::PostCleanup));
+    });
+    stage.insert_resource(RenderErrorHandler(|error, _, _| {
+        assert_eq!(error.ty, ErrorType::DeviceLost, "{}", error.description);
+        RenderErrorPolicy::Recover(default())
+    }));
+    stage.spawn(overlay_camera(isize::MAX));
     stage
         .insert_resource(bevy::light::DirectionalLightShadowMap { size: 64 })
         .insert_resource(bevy::light::PointLightShadowMap { size: 64 });
@@ -174,8 +240,14 @@ fn spawn_visitor(stage: &mut Stage, random: &mut Rng) -> Entity {
 
 /// How many samplers and textures wgpu holds for the app.
 fn live_objects(stage: &Stage) -> [usize; 2] {
-    let instance = stage.render_world().resource::<RenderInstance>();
-    let report = instance.generate_report().unwrap().hub;
+    let probed = stage.world().resource::<Probe>().lock().unwrap();
+    let report = probed
+        .instance
+        .as_ref()
+        .unwrap()
+        .generate_report()
+        .unwrap()
+        .hub;
     [report.samplers, report.textures].map(|kind| kind.num_kept_from_user)
 }
 
@@ -217,7 +289,7 @@ impl Run {
         );
         let any = [text_file, image][random.usize(..2)];
         let (here, away) = (stage.path(any), stage.path(&format!("{any}.away")));
-        match random.u8(..15) {
+        match random.u8(..18) {
             0..3 => stage.write(text_file, text),
             3..6 => write_image(stage, image, random),
             6 => {
@@ -234,17 +306,22 @@ impl Run {
             }
             11 | 12 if visitors.len() < 4 => visitors.push(spawn_visitor(stage, random)),
             11..14 => despawn(stage, visitors.pop().into_iter()),
+            14 | 15 => {
+                let visibility = [Visibility::Hidden, Visibility::Inherited][random.usize(..2)];
+                stage.entity(quads[random.usize(..2)]).insert(visibility);
+            }
+            16 if random.u8(..4) == 0 => lose_device(stage),
             _ => {
                 despawn(stage, quads.drain(..));
                 stage.world_mut().remove_resource::<ActiveTextureRules>();
-                stage.after(random.usize(1..6));
+                stage.frames(random.usize(1..6));
                 *quads = build_scene(stage);
             }
         }
         let server = stage.world().resource::<AssetServer>();
         server.reload(text_file);
         server.reload(image);
-        stage.after(random.usize(1..4));
+        stage.frames(random.usize(1..4));
     }
 
     /// Goes back to sound files and the first scene.
@@ -252,6 +329,9 @@ impl Run {
         let stage = &mut self.stage;
         despawn(stage, self.visitors.drain(..));
         stage.world_mut().remove_resource::<Quality>();
+        for quad in &self.quads {
+            stage.entity(*quad).insert(Visibility::Inherited);
+        }
         stage.shot();
         write_sound_files(stage, &mut self.random);
         for file in files() {
@@ -266,8 +346,8 @@ impl Run {
         }
     }
 
-    fn new() -> Self {
-        let (mut stage, mut random) = (lit_stage(), Rng::with_seed(4));
+    fn new(setup: Setup) -> Self {
+        let (mut stage, mut random) = (lit_stage(setup), Rng::with_seed(4));
         write_sound_files(&stage, &mut random);
         let quads = build_scene(&mut stage);
         Self {
@@ -280,7 +360,7 @@ impl Run {
 
     fn assert_like_a_fresh_start(&mut self) {
         self.mend();
-        let (stage, mut fresh) = (&mut self.stage, lit_stage());
+        let (stage, mut fresh) = (&mut self.stage, lit_stage(default()));
         files().for_each(|file| fresh.write(file, std::fs::read(stage.path(file)).unwrap()));
         build_scene(&mut fresh);
         stage.shot().assert_like("after stress", 0, &fresh.shot());
@@ -300,7 +380,7 @@ impl Run {
                 self.operate();
                 if done % (operations / 20).max(1) == 0 {
                     self.mend();
-                    let pipelines = self.stage.render_world().resource::<PipelineCache>().pipelines().count();
+                    let pipelines = self.stage.world().resource::<Probe>().lock().unwrap().pipelines;
                     let (live, memory) = (live_objects(&self.stage), resident_mebibytes());
                     println!("half {half}, {done}: {live:?} samplers and textures, {pipelines} pipelines, {memory} MiB");
                 }
@@ -314,12 +394,28 @@ impl Run {
 
 #[test]
 fn after_any_operations_the_picture_is_that_of_a_fresh_start() {
-    let mut run = Run::new();
+    stress(default());
+}
+
+#[test]
+fn the_same_holds_with_a_render_thread_and_pipelines_that_compile_on_the_side() {
+    stress(Setup {
+        async_pipelines: true,
+        pipelined: true,
+        ..default()
+    });
+}
+
+fn stress(setup: Setup) {
+    let mut run = Run::new(setup);
     if let Ok(operations) = std::env::var("TEXEL_STRESS") {
         return run.assert_flat_memory(operations.parse().unwrap());
     }
-    for _ in 0..4 {
+    for round in 0..3 {
         (0..40).for_each(|_| run.operate());
+        if round == 1 {
+            lose_device(&mut run.stage);
+        }
         run.assert_like_a_fresh_start();
     }
 }

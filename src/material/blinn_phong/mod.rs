@@ -13,7 +13,10 @@ use super::{
     maps::{BumpMap, NormalMap, ReflectionMap, TextureMap, UvTransform},
     plugin::add_material,
 };
-use crate::{file::Format, problems::Flaw};
+use crate::{
+    file::{Format, dependencies::asset_with_dependencies},
+    problems::Flaw,
+};
 
 /// Adds [`BlinnPhongMaterial`] and [`ConvertToBlinnPhong`](crate::ConvertToBlinnPhong).
 #[derive(Default)]
@@ -59,7 +62,7 @@ pub enum Cull {
 ///
 /// Each light adds `light * N·L / π * (diffuse + specular * (shininess + 2) / 8 * (N·H)^shininess)`,
 /// in the units of Bevy's lights, so a matte surface is as bright as a rough `StandardMaterial`.
-#[derive(Asset, Clone, Debug, PartialEq, Reflect)]
+#[derive(Clone, Debug, PartialEq, Reflect)]
 #[reflect(Default)]
 pub struct BlinnPhongMaterial {
     /// Where light is worked out. A mesh without normals is always `Flat`.
@@ -189,6 +192,8 @@ impl From<Handle<Image>> for BlinnPhongMaterial {
 
 /// The colour of a surface whose file or diffuse map is broken.
 pub(super) const MISSING: Color = Color::srgb(1.0, 0.0, 1.0);
+
+asset_with_dependencies!(BlinnPhongMaterial);
 
 impl Format for BlinnPhongMaterial {
     const EXTENSION: &'static str = "blinn_phong.ron";

@@ -13,7 +13,11 @@ use super::{
     maps::{ReflectionMap, UvTransform, map},
     plugin::add_material,
 };
-use crate::{file::Format, problems::Flaw, sampler::PresetRef};
+use crate::{
+    file::{Format, dependencies::asset_with_dependencies},
+    problems::Flaw,
+    sampler::PresetRef,
+};
 
 const MAX_RIPPLES: usize = 2;
 const MAX_WAVES: usize = 4;
@@ -96,7 +100,7 @@ impl Wave {
 /// Scrolling, see-through water; the asset of `*.water.ron` files.
 ///
 /// With a `DepthPrepass` on the camera its colour follows the real depth, and it has a soft shore.
-#[derive(Asset, Clone, Debug, PartialEq, Reflect)]
+#[derive(Clone, Debug, PartialEq, Reflect)]
 #[reflect(Default)]
 pub struct WaterMaterial {
     /// The colour and opacity at the shore. By default turquoise, or white under a `diffuse_map`.
@@ -192,6 +196,8 @@ impl WaterMaterial {
         terms.sum()
     }
 }
+
+asset_with_dependencies!(WaterMaterial);
 
 impl Format for WaterMaterial {
     const EXTENSION: &'static str = "water.ron";
