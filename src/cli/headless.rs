@@ -186,7 +186,12 @@ impl Headless {
                 quiet + 1
             };
             if start.elapsed() > PATIENCE {
-                return Err("loading or compiling never finished".into());
+                let stuck = if self.is_compiling() {
+                    "compiling"
+                } else {
+                    "loading"
+                };
+                return Err(format!("{stuck} never finished"));
             }
         }
         Ok(())

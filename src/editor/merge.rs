@@ -171,6 +171,15 @@ impl<'t> Value<'t> {
         }
     }
 
+    fn fields_shared_with(&self, other: &Self) -> usize {
+        let (Shape::Record(own), Shape::Record(other)) = (&self.shape, &other.shape) else {
+            return 0;
+        };
+        own.iter()
+            .filter(|(name, value)| field(other, name) == Some(value))
+            .count()
+    }
+
     /// Their text has the comments already.
     fn text(&self) -> String {
         splice::without_comments(self.written)
@@ -201,11 +210,27 @@ fn positions(base: &[Value], now: &[Value]) -> Vec<Option<usize>> {
             }
         }
     }
-    // Waves and ripples have no identity, so those that are left pair up in order.
+    // A renamed rule, or an edited wave, is the item with which it has the most in common.
+    for (item, found) in base
+        .iter()
+        .zip(&mut found)
+        .filter(|(_, found)| found.is_none())
+    {
+        let free = (0..now.len()).rev().filter(|at| !is_taken[*at]);
+        let scores = free.map(|at| (at, item.fields_shared_with(&now[at])));
+        *found = scores
+            .max_by_key(|(_, shared)| *shared)
+            .filter(|(_, shared)| *shared > 0)
+            .map(|(at, _)| at);
+        if let Some(at) = *found {
+            is_taken[at] = true;
+        }
+    }
+    // Those without an identity that are still left pair up in order, as new ones go at the end.
     let lost = (0..base.len()).filter(|at| found[*at].is_none() && base[*at].identity().is_none());
     let new = (0..now.len()).filter(|at| !is_taken[*at] && now[*at].identity().is_none());
     let (lost, new): (Vec<_>, Vec<_>) = (lost.collect(), new.collect());
-    if lost.len() == new.len() {
+    if lost.len() <= new.len() {
         lost.into_iter()
             .zip(new)
             .for_each(|(at, now)| found[at] = Some(now));
@@ -380,6 +405,18 @@ mod tests {
                 r#"(rules: [(path: "a"), (path: "b", x: 2), (path: "c"), (path: "d")])"#,
                 r#"(rules: [(path: "z"), (path: "b", x: 1, y: 1)])"#,
                 r#"(rules: [(path: "z"), (path: "b", x: 2, y: 1), (path: "c"), (path: "d")])"#,
+            ],
+            [
+                "(waves: [(h: 1)])",
+                "(waves: [(h: 2), ()])",
+                "(waves: [(h: 1, l: 9), (h: 5)])",
+                "(waves: [(h: 2, l: 9), (h: 5), ()])",
+            ],
+            [
+                r#"(tiers: [(name: "a", msaa: 1)])"#,
+                r#"(tiers: [(name: "a", msaa: 4)])"#,
+                r#"(tiers: [(name: "b", msaa: 1)])"#,
+                r#"(tiers: [(name: "b", msaa: 4)])"#,
             ],
             [
                 "(waves: [(h: 1), (h: 3)])",

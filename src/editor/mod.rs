@@ -127,6 +127,13 @@ fn absorb_mouse_motion(
     }
 }
 
+fn is_on_screen(target: &RenderTarget, primary_window: Option<Entity>) -> bool {
+    matches!(
+        target.normalize(primary_window),
+        Some(NormalizedRenderTarget::Window(shown)) if Some(shown.entity()) == primary_window
+    )
+}
+
 /// Keeps the primary context on the window's last camera. bevy_egui gives it to the first camera
 /// spawned, which may be offscreen.
 fn place_context(
@@ -136,7 +143,7 @@ fn place_context(
     window: Query<Entity, With<PrimaryWindow>>,
     mut commands: Commands,
 ) {
-    let on_screen = |target: &RenderTarget| matches!(target.normalize(window.single().ok()), Some(NormalizedRenderTarget::Window(shown)) if window.contains(shown.entity()));
+    let on_screen = |target| is_on_screen(target, window.single().ok());
     let current = cameras.iter().find(|camera| camera.3);
     let best = cameras
         .iter()

@@ -3,17 +3,19 @@
 
 use bevy::{
     asset::AssetPath,
+    camera::RenderTarget,
     ecs::message::MessageCursor,
     prelude::*,
     window::{PrimaryWindow, WindowCloseRequested},
 };
-use bevy_egui::egui::Ui;
+use bevy_egui::{PrimaryEguiContext, egui::Ui};
 use serde::{Deserialize, Serialize};
 
 use super::{
     TexelEditor,
     disk::Disk,
     document::{Document, Documents},
+    is_on_screen,
     window::{State, obstacles},
 };
 use crate::file::kinds::FileKind;
@@ -92,7 +94,7 @@ pub(super) fn hold_closing(
     mut requests: ResMut<Messages<WindowCloseRequested>>,
     mut cursor: Local<MessageCursor<WindowCloseRequested>>,
     windows: Query<(Entity, Has<PrimaryWindow>), With<Window>>,
-    cameras: Query<&Camera>,
+    cameras: Query<(&Camera, &RenderTarget, Has<PrimaryEguiContext>)>,
     mut editor: ResMut<TexelEditor>,
     mut documents: ResMut<Documents>,
     mut state: ResMut<State>,
@@ -106,8 +108,15 @@ pub(super) fn hold_closing(
     let Some(request) = ending.into_iter().next() else {
         return;
     };
-    // Without a camera the question could not be shown, and the window would never close.
-    if documents.unsaved().next().is_some() && cameras.iter().any(|camera| camera.is_active) {
+    // If no camera could show the question, the window would never close.
+    let primary = windows
+        .iter()
+        .find(|window| window.1)
+        .map(|window| window.0);
+    let can_ask = cameras.iter().any(|(camera, target, has_editor)| {
+        camera.is_active && (has_editor || is_on_screen(target, primary))
+    });
+    if can_ask && documents.unsaved().next().is_some() {
         requests.clear();
         requests.write_batch(others);
         (editor.visible, state.closing) = (true, Some(request));

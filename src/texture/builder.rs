@@ -251,9 +251,12 @@ struct Fetcher(AssetId<Image>);
 fn fetch(id: AssetId<Image>, commands: &mut Commands) -> Entity {
     let mut fetcher = commands.spawn(Fetcher(id));
     fetcher.queue(move |mut fetcher: EntityWorldMut| {
-        let handle = fetcher
-            .resource_mut::<Assets<Image>>()
-            .get_strong_handle(id);
+        let handle = match id {
+            AssetId::Uuid { uuid } => Some(uuid.into()),
+            _ => fetcher
+                .resource_mut::<Assets<Image>>()
+                .get_strong_handle(id),
+        };
         if let Some(handle) = handle {
             fetcher.insert(Readback::texture(handle)).observe(fetched);
         }

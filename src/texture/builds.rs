@@ -67,6 +67,9 @@ pub(super) struct Build {
     pub state: State,
     /// `None` until it is first built. A rebuild writes into the same texture.
     pub footprint: Option<Footprint>,
+    /// It has been shown through the image's own handle, so a material that we cannot see may
+    /// hold it. Such a build is never spare.
+    pub is_exposed: bool,
     /// No use needs it now. It is kept for the next one, while it is current and there is room.
     is_spare: bool,
 }
@@ -120,7 +123,8 @@ impl Builds {
             .collect();
 
         self.all.retain_mut(|build| {
-            build.is_spare = !wanted.iter().any(|(recipe, _)| *recipe == build.recipe);
+            let is_wanted = wanted.iter().any(|(recipe, _)| *recipe == build.recipe);
+            build.is_spare = !is_wanted && !build.is_exposed;
             let is_worth_keeping = !matches!(build.state, State::Resting { .. } | State::Failed(_));
             !build.is_spare || (keeps_spares && is_worth_keeping)
         });
@@ -146,7 +150,7 @@ impl Builds {
             false => Home::Copy,
         };
         let copies = self.all.iter().filter(|build| build.home == Home::Copy);
-        if home == Home::Copy && copies.filter(|build| !build.is_spare).count() == MOST_COPIES {
+        if home == Home::Copy && copies.filter(|build| !build.is_spare).count() >= MOST_COPIES {
             return;
         }
         self.last_id += 1;
@@ -156,6 +160,7 @@ impl Builds {
             home,
             state,
             footprint: None,
+            is_exposed: false,
             is_spare: false,
         });
     }

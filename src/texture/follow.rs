@@ -125,13 +125,19 @@ impl Textures {
 
     fn image_changed(&mut self, id: AssetId<Image>, image: &Image) {
         let entry = self.entries.entry(id).or_default();
+        self.dirty.insert(id);
+        let facts = Facts::of(image);
         let texels_left =
             image.data.is_none() && image.asset_usage == RenderAssetUsages::RENDER_WORLD;
-        if texels_left && entry.facts.as_ref().is_some_and(|facts| facts.reworkable) {
-            // Bevy keeps the old texture, as it has nothing to upload.
+        if let Some(before) = entry.facts.as_mut().filter(|before| before.reworkable)
+            && texels_left
+            && before.descriptors == facts.descriptors
+        {
+            // Bevy keeps the texture and its texels, and takes the sampler alone.
+            entry.generation += u64::from(before.sampler != facts.sampler);
+            before.sampler = facts.sampler;
             return;
         }
-        let facts = Facts::of(image);
         match &entry.facts {
             Some(before) if facts.rewrites(before) => {
                 entry.generation += u64::from(before.sampler != facts.sampler);
@@ -144,7 +150,6 @@ impl Textures {
         }
         entry.facts = Some(facts);
         entry.load_error = None;
-        self.dirty.insert(id);
     }
 
     fn forget(&mut self, id: AssetId<Image>) {

@@ -106,7 +106,7 @@ struct Managed {
     layout: Layout,
     /// The image as Bevy prepares it.
     own: Option<GpuImage>,
-    /// New texels, which may have to wait for `RenderAssetBytesPerFrame`.
+    /// New texels. For a new texture they may have to wait for `RenderAssetBytesPerFrame`.
     arriving: Option<Image>,
     uploads: Vec<Upload>,
     builds: Vec<Built>,
@@ -234,7 +234,7 @@ impl Gpu<'_> {
         None
     }
 
-    /// Brings an image's textures and handles up to date. Returns whether that is all done.
+    /// Brings an image's textures and handles up to date. Returns whether there is no more to do.
     fn settle(&mut self, id: AssetId<Image>, managed: &mut Managed) -> bool {
         if managed.own.is_none() {
             managed.own = self.images.get(id).cloned();
@@ -258,15 +258,19 @@ impl Gpu<'_> {
             }
         }
         managed.samplers = samplers;
-        is_whole && managed.arriving.is_none()
+        // Only the limit on uploads delays an image. One that is refused comes by `screen` again.
+        self.limiter.max_bytes.is_none() || (is_whole && managed.arriving.is_none())
     }
 
     /// Does what Bevy does with a new or changed image, but may leave room for a chain.
     fn receive(&mut self, id: AssetId<Image>, image: Image, managed: &mut Managed) {
         let (device, queue, default_sampler) = &self.tools;
         let fits = |own: &GpuImage| own.texture_descriptor == image.texture_descriptor;
-        if !upload::is_within_limit(&self.limiter, &image) {
-            managed.own.take_if(|own| !fits(own));
+        // Only new textures count. We go first, so a video would else keep Bevy's queue waiting.
+        if !managed.own.as_ref().is_some_and(fits)
+            && !upload::is_within_limit(&self.limiter, &image)
+        {
+            managed.own = None;
             return managed.arriving = Some(image);
         }
         // A material that we cannot see may have bound such a copy through the image's own handle.

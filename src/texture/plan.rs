@@ -261,8 +261,18 @@ impl Planner<'_> {
             rereads_file,
             keeps_level_0: !repairs,
         };
+        // What is too large for the device is too large with mips as well. A cube was checked above.
+        let fits_device = || {
+            cube || self
+                .device
+                .refusal(&Facts {
+                    format,
+                    ..facts.clone()
+                })
+                .is_none()
+        };
         Ok(Plan {
-            recipe: (mips || repairs).then_some(recipe),
+            recipe: ((mips || repairs) && fits_device()).then_some(recipe),
             mips,
             sampler: changes_sampler.then_some(resolved.hardware),
             own_texture_serves: !cube

@@ -112,6 +112,7 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn run(&mut self, image: Option<&Image>, merger: &mut Merger, tier: &TierTextures) {
+        self.choose_guide();
         let requests = self.requests(merger);
         if requests.iter().any(|request| request.usage.is_ours()) {
             self.errors.extend(self.entry.load_error.clone());
@@ -140,6 +141,22 @@ impl Pass<'_> {
         };
     }
 
+    /// Sprites and UI blend by alpha; a 3D slot knows better, and the two then share a chain. Once
+    /// that is exposed it must stay, so the choice stays too.
+    fn choose_guide(&mut self) {
+        if self.entry.builds.all.iter().all(|build| !build.is_exposed) {
+            let usages = self
+                .entry
+                .uses
+                .iter()
+                .map(|id| self.textures.uses[id].slot.usage);
+            self.entry.guide = usages.min_by_key(|usage| {
+                let cutoff = usage.cutoff.map(f32::to_bits);
+                (usage.alpha == AlphaUse::Opacity, cutoff)
+            });
+        }
+    }
+
     /// Every way in which the image is read, its own handle first.
     fn requests(&mut self, merger: &mut Merger) -> Vec<Request> {
         let (textures, entry) = (&*self.textures, &*self.entry);
@@ -163,11 +180,7 @@ impl Pass<'_> {
         };
 
         let slots = || entry.uses.iter().map(|id| (*id, &textures.uses[id].slot));
-        // Sprites and UI blend by alpha; a 3D slot knows better, and the two then share a chain.
-        let guide = slots().map(|(_, slot)| slot.usage).min_by_key(|usage| {
-            let cutoff = usage.cutoff.map(f32::to_bits);
-            (usage.alpha == AlphaUse::Opacity, cutoff)
-        });
+        let guide = entry.guide;
         let of_handle = |reader| Usage {
             alpha: guide.map_or(AlphaUse::Opacity, |usage| usage.alpha),
             cutoff: guide.and_then(|usage| usage.cutoff),
@@ -221,7 +234,7 @@ impl Pass<'_> {
             let likely = || planner.plan(Usage::new(Reader::Material, None), layers);
             entry.builds.has_room = plans.iter().flatten().any(Plan::can_go_inside)
                 || (entry.uses.is_empty() && likely().is_ok_and(|plan| plan.can_go_inside()));
-            entry.builds.has_room &= planner.facts.is_rewritable;
+            entry.builds.has_room &= planner.facts.is_rewritable && planner.facts.uploaded;
         }
         // A preset that is still loading may well ask for another texture.
         let settled = requests.iter().zip(plans);
@@ -267,6 +280,9 @@ impl Pass<'_> {
                 }
                 Asker::Handle(handle) => {
                     views.push((handle, view));
+                    for build in &mut self.entry.builds.all {
+                        build.is_exposed |= view.build == Some(build.id);
+                    }
                     // 2D and UI materials bind the handle itself, so they follow it.
                     for id in &self.entry.uses {
                         let slot = &self.textures.uses[id].slot;

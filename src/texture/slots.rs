@@ -38,7 +38,6 @@ pub(crate) struct Slot {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "nearly every slot is bound")]
 pub(crate) enum SlotState {
     /// Bevy deals with it.
     Unchanged,
@@ -184,7 +183,9 @@ fn report_slots<M: Asset + AsBindGroup, S: Slots<M>>(
         let id = match *event {
             AssetEvent::Modified { id } if echoes.0.remove(&id.untyped()) => continue,
             AssetEvent::Added { id } => *added.get_or_insert(id),
-            AssetEvent::Modified { id } | AssetEvent::Removed { id } => id,
+            AssetEvent::Modified { id }
+            | AssetEvent::Removed { id }
+            | AssetEvent::Unused { id } => id,
             _ => continue,
         };
         let slots = materials

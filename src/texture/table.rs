@@ -12,7 +12,7 @@ use super::{
     builds::Builds,
     facts::{Device, Facts},
     gpu::{Layout, Order},
-    plan::BuildOptions,
+    plan::{BuildOptions, Usage},
     rule_index::RuleIndex,
     uses::{Use, UseId, User},
 };
@@ -42,6 +42,8 @@ pub(super) struct Entry {
     // What its last plans read and gave.
     pub presets: Vec<AssetId<SamplerPreset>>,
     pub options: BuildOptions,
+    /// The slot whose alpha the chain of its own handle follows.
+    pub guide: Option<Usage>,
     pub layout: Layout,
     /// What its own handle and its variants resolve to.
     pub samplings: Vec<(AssetId<Image>, Sampling)>,

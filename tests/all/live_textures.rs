@@ -3,7 +3,11 @@
 use bevy::{
     math::Affine2,
     pbr::{ExtendedMaterial, MaterialExtension},
-    render::render_resource::{AsBindGroup, TextureFormat},
+    render::{
+        render_asset::{RenderAssetBytesPerFrame, RenderAssets},
+        render_resource::{AsBindGroup, TextureFormat},
+        texture::GpuImage,
+    },
 };
 
 use crate::harness::*;
@@ -256,6 +260,60 @@ fn an_unknown_material_follows_the_file_and_the_brush() {
             stage.after(1).assert_all("painted", 0, color);
         }
     }
+}
+
+#[test]
+fn mips_that_an_unknown_material_has_bound_are_kept_up() {
+    let mut stage = stage(2);
+    let image = stage.add(image_of(8, 8, TextureFormat::Rgba8UnormSrgb, |_, _| {
+        RED.into()
+    }));
+    stage.shot();
+    let (id, passing) = (image.id(), stage.add(standard(&image)));
+    stage.samplers(move |samplers| samplers.set_mipmaps(id, MipmapOptions::GENERATE));
+    stage.shot();
+    stage.show(0, unknown(standard(&image)));
+    stage.show(1, unknown(distant(&image)));
+    stage.shot();
+    drop(passing);
+    stage.shot();
+    for color in [GREEN, BLUE, WHITE] {
+        paint(&mut stage, &image, &color);
+        assert_eq!(stage.after(1).middle(0), color);
+    }
+    stage.shot().assert_all("at rest", 0, WHITE);
+}
+
+#[test]
+fn a_limit_on_uploads_only_delays_them() {
+    let mut stage = stage(4);
+    stage.shot();
+    stage.insert_resource(RenderAssetBytesPerFrame::new(1));
+    let images = [0, 1, 2, 3].map(|cell| {
+        let file = format!("{cell}.png");
+        stage.png(&file, 8, 8, checker);
+        let image = stage.load(&file);
+        stage.show(cell, distant(&image));
+        image
+    });
+    let on_gpu = |stage: &Stage| {
+        let uploaded = stage.render_world().resource::<RenderAssets<GpuImage>>();
+        images
+            .iter()
+            .filter_map(|image| uploaded.get(image))
+            .count()
+    };
+    while on_gpu(&stage) < 4 {
+        let before = on_gpu(&stage);
+        stage.frames(1);
+        assert!(on_gpu(&stage) <= before + 1);
+    }
+    stage.shot().assert_all("with mips", 1, grey(188));
+    for image in &images {
+        paint(&mut stage, image, &GREEN);
+    }
+    stage.after(1).assert_all("painted", 0, GREEN);
+    assert_eq!(gpu_textures(&mut stage, &images[3]), 1);
 }
 
 #[test]

@@ -335,6 +335,16 @@ fn a_render_world_only_image_swaps_and_gets_mips_later() {
     stage.samplers(move |samplers| samplers.assign(id, SamplerPreset::NEAREST));
     assert!(is_nearest(&stage.after(2), 0));
     assert_eq!(gpu_image(&stage, &image).texture.id(), texture);
+    stage.samplers(move |samplers| samplers.clear(id));
+    stage.change(&image, |image| image.sampler = ImageSampler::nearest());
+    assert!(
+        is_nearest(&stage.shot(), 0),
+        "its own sampler can still change"
+    );
+    stage.change(&image, |image| image.texture_descriptor.size.width = 1);
+    stage
+        .shot()
+        .assert_all("so can its size, for a blank texture", 0, BLACK);
     stage.assert_no_problems();
 }
 
@@ -467,13 +477,16 @@ fn samplers_are_shared_and_nothing_outlives_its_use() {
 
 #[test]
 fn an_image_too_large_for_the_device_is_refused_by_name() {
-    let mut stage = Stage::new(1, 1);
+    let mut stage = Stage::new(2, 1);
     stage.camera();
     stage.png("a.png", 2, 1, |_, _| GREEN);
     stage.show(0, unlit(stage.load::<Image>("a.png")));
+    stage.show(1, standard(&stage.load("a.png")));
     stage.shot();
     stage.png("a.png", 70_000, 1, |_, _| RED);
-    stage.reload("a.png").assert_all("the fallback", 0, MAGENTA);
+    let picture = stage.reload("a.png");
+    picture.crop(0).assert_all("the fallback", 0, MAGENTA);
+    picture.crop(1).assert_all("left out", 0, WHITE);
     stage.assert_problem("70000×1");
     stage.png("a.png", 2, 1, |_, _| BLUE);
     stage.reload("a.png").assert_all("mended", 0, BLUE);

@@ -159,6 +159,8 @@ fn probe(
     let mut probed = probe.lock().unwrap();
     (probed.instance, probed.pipelines) = (Some(instance.clone()), cache.pipelines().count());
     if std::mem::take(&mut probed.must_lose_device) {
+        // Bevy's clusters panic at a readback that ends after its device.
+        device.poll(PollType::wait_indefinitely()).ok();
         device.wgpu_device().destroy();
         device.poll(PollType::wait_indefinitely()).ok();
     }
@@ -176,6 +178,8 @@ fn lose_device(stage: &mut Stage) {
     while made(stage) == before {
         stage.update();
     }
+    // Bevy itself panics if a camera goes before the first frame on the new device.
+    stage.frames(1);
 }
 
 fn lit_stage(setup: Setup) -> Stage {
@@ -329,8 +333,12 @@ impl Run {
         let stage = &mut self.stage;
         despawn(stage, self.visitors.drain(..));
         stage.world_mut().remove_resource::<Quality>();
-        for quad in &self.quads {
-            stage.entity(*quad).insert(Visibility::Inherited);
+        // Bevy forgets a wireframe with its device, until the mesh is shown anew.
+        for visibility in [Visibility::Hidden, Visibility::Inherited] {
+            for quad in &self.quads {
+                stage.entity(*quad).insert(visibility);
+            }
+            stage.frames(1);
         }
         stage.shot();
         write_sound_files(stage, &mut self.random);
