@@ -2,7 +2,11 @@
 
 use bevy::{asset::AssetPath, tasks::block_on};
 
-use super::{disk::encode, splice};
+use super::{
+    disk::encode,
+    merge::{Side, merge},
+    splice,
+};
 use crate::file::{
     kinds::{FileKind, with_format},
     read::{self, Source, check_alone},
@@ -48,7 +52,8 @@ const EDITS: [(FileKind, &str, &str); 10] = [
     (FileKind::Quality, "tiers.0.shadows.map_size", "512"),
 ];
 
-/// An edit reads back and keeps every comment, and a file that is not edited keeps its bytes.
+/// An edit reads back and keeps every comment, also when it is merged with a change on disk. A file
+/// that is not edited keeps its bytes.
 pub fn save(data: &[u8]) {
     let text = syntax::decode(data);
     if let Ok(bytes) = encode(&text, data) {
@@ -78,6 +83,18 @@ pub fn save(data: &[u8]) {
                 splice::find(&root, field).map(|found| &edited[splice::range(found.span())]);
             assert_eq!(found, value, "{field} in {edited}");
             assert_eq!(comments(&edited), comments(&text), "{field} in {edited}");
+
+            let theirs = format!("{text}\n// Outside.\n");
+            let merged = merge(&text, &edited, &theirs, Side::Theirs).expect("all three are RON");
+            assert_eq!(merged.clashes, [""; 0], "{field} in {edited}");
+            assert_eq!(comments(&merged.text), comments(&theirs), "{}", merged.text);
+            // Against an empty file, any value that the two do not share is a clash.
+            let compared = merge("()", &edited, &merged.text, Side::Mine).expect("it is RON");
+            assert_eq!(
+                (compared.clashes, compared.text),
+                (Vec::new(), merged.text),
+                "{field} in {edited}"
+            );
         }
     }
 }

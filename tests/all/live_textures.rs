@@ -287,13 +287,17 @@ fn mips_that_an_unknown_material_has_bound_are_kept_up() {
 #[test]
 fn a_limit_on_uploads_only_delays_them() {
     let mut stage = stage(4);
+    let materials = [(); 4].map(|()| stage.add(StandardMaterial::default()));
+    for (cell, material) in (0..).zip(&materials) {
+        stage.cell(cell, material.clone());
+    }
     stage.shot();
     stage.insert_resource(RenderAssetBytesPerFrame::new(1));
     let images = [0, 1, 2, 3].map(|cell| {
         let file = format!("{cell}.png");
         stage.png(&file, 8, 8, checker);
         let image = stage.load(&file);
-        stage.show(cell, distant(&image));
+        stage.change(&materials[cell], |material| *material = distant(&image));
         image
     });
     let on_gpu = |stage: &Stage| {
