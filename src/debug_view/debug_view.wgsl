@@ -119,6 +119,8 @@ fn fragment(in: FullscreenVertexOutput) -> @location(0) vec4<f32> {
     }
 #ifdef DIVIDER_ONLY
     discard;
+    // WebGPU and DirectX want a `return` even after a `discard`.
+    return vec4(0.0);
 #else
     // The target encodes sRGB, so this decodes it, and the picture holds the value itself.
     let value = saturate(grey(in.uv, in.position.xy));

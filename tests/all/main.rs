@@ -18,6 +18,7 @@ mod msaa;
 mod narrow_ktx2;
 mod pixels;
 mod plugins;
+mod portable;
 mod processed;
 mod quality;
 mod samplers;

@@ -48,7 +48,11 @@ struct Varyings {
 
 @vertex
 fn vertex(in: Vertex) -> Varyings {
-    let placed = mesh::place(in);
+#ifdef MORPH_TARGETS
+    let placed = mesh::place(in, in.instance_index, in.index);
+#else
+    let placed = mesh::place(in, in.instance_index, 0u);
+#endif
     var out: Varyings;
     out.position = position_world_to_clip(placed.position);
     out.offset = placed.position - view.world_position;

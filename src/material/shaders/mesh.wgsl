@@ -35,8 +35,9 @@ struct Placed {
 }
 
 // Morphs, skins and transforms a vertex into the world, and selects its material.
-fn place(vertex: Vertex) -> Placed {
-    let index = vertex.instance_index;
+// On DirectX the mesh's index and the vertex's are right only where the entry point itself reads
+// them, so it must pass them in straight from its input.
+fn place(vertex: Vertex, index: u32, vertex_index: u32) -> Placed {
     var out = Placed(vertex.position, vec3(0.0, 1.0, 0.0), vec4(1.0, 0.0, 0.0, 1.0), vec3(0u));
 #ifdef VERTEX_NORMALS
     out.normal = vertex.normal;
@@ -45,7 +46,7 @@ fn place(vertex: Vertex) -> Placed {
     out.tangent = vertex.tangent;
 #endif
 #ifdef MORPH_TARGETS
-    let own_index = vertex.index - mesh[index].first_vertex_index;
+    let own_index = vertex_index - mesh[index].first_vertex_index;
     for (var i = 0u; i < morph::layer_count(index); i++) {
         let weight = morph::weight_at(i, index);
         if weight != 0.0 {
@@ -94,9 +95,9 @@ fn end_fragment(position: vec4<f32>, instance: vec3<u32>, color: vec4<f32>, cut_
 #ifdef OIT_ENABLED
     oit_draw(position, color);
     discard;
-#else
-    return color;
 #endif
+    // WebGPU and DirectX want a `return` even after a `discard`.
+    return color;
 }
 
 #ifdef DEBUG_VIEWS

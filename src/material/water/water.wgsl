@@ -45,7 +45,11 @@ fn phase(index: u32) -> f32 {
 
 @vertex
 fn vertex(in: Vertex) -> Varyings {
-    let placed = mesh::place(in);
+#ifdef MORPH_TARGETS
+    let placed = mesh::place(in, in.instance_index, in.index);
+#else
+    let placed = mesh::place(in, in.instance_index, 0u);
+#endif
     var out: Varyings;
     out.wave_phases = vec4(phase(0u), phase(1u), phase(2u), phase(3u));
     let position = placed.position + vec3(0.0, waves(placed.position.xz, out.wave_phases).x, 0.0);
