@@ -5,8 +5,8 @@ use fastrand::Rng;
 
 use crate::{
     harness::*,
-    live_textures::{Unknown, Unregistered, unknown},
     switches::overlay_camera,
+    unknown_materials::{Unknown, unknown},
 };
 
 #[derive(Asset, bevy::render::render_resource::AsBindGroup, Clone, Default, Reflect)]
@@ -171,7 +171,7 @@ impl Game {
         let size = Vec2::splat(CELL as f32);
         let (entity, material) = match cell % 5 {
             0 => in_3d::<StandardMaterial>(stage, cell),
-            1 => in_3d::<bevy::pbr::ExtendedMaterial<StandardMaterial, Unregistered>>(stage, cell),
+            1 => in_3d::<Unknown>(stage, cell),
             2 => in_3d::<Known>(stage, cell),
             kind => {
                 let material = stage.add(ColorMaterial::default());

@@ -27,6 +27,7 @@ mod stress;
 mod surfaces;
 mod switches;
 mod terrain;
+mod unknown_materials;
 mod validation;
 mod variants;
 mod water;
