@@ -41,7 +41,7 @@ fn green() -> Color {
 }
 
 #[test]
-fn wireframes_draw_on_through_a_switch() {
+fn wireframes_draw_on_when_msaa_changes() {
     let mut stage = Stage::with(2, 1, default(), add_wireframes);
     stage.camera();
     stage.spawn(overlay_camera(1));
