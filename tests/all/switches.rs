@@ -74,6 +74,32 @@ fn a_2d_mesh_that_was_hidden_during_a_switch_draws_again() {
     stage.shot().assert_all("shown again", 0, GREEN);
 }
 
+#[test]
+fn a_2d_mesh_may_wait_for_its_image_while_msaa_changes() {
+    let mut stage = Stage::new(1, 1);
+    stage.spawn((Camera2d, Msaa::Off));
+    let mesh = mesh_2d(&mut stage, 32.0, ColorMaterial::default(), 0.0);
+    let material = stage
+        .entity(mesh)
+        .get::<MeshMaterial2d<ColorMaterial>>()
+        .unwrap()
+        .0
+        .clone();
+    stage.shot();
+    let late = stage.world().resource::<Assets<Image>>().reserve_handle();
+    stage.change(&material, |material| material.texture = Some(late.clone()));
+    stage.frames(2);
+    stage.insert_resource(MsaaRequest(Msaa::Sample4));
+    stage.frames(3);
+    let image = image_of(1, 1, TextureFormat::Rgba8UnormSrgb, |_, _| GREEN.into());
+    stage
+        .world_mut()
+        .resource_mut::<Assets<Image>>()
+        .insert(&late, image)
+        .unwrap();
+    stage.shot().assert_all("once it is there", 0, GREEN);
+}
+
 /// One of everything that Bevy draws, with the two cameras first.
 fn one_of_everything(stage: &mut Stage) -> Vec<Entity> {
     let mut sky = image_of(1, 6, TextureFormat::Rgba8UnormSrgb, |_, _| BLUE.into());
