@@ -268,6 +268,7 @@ struct Run {
     random: Rng,
     quads: Vec<Entity>,
     visitors: Vec<Entity>,
+    loses_devices: bool,
 }
 
 fn files() -> impl Iterator<Item = &'static str> {
@@ -285,6 +286,7 @@ impl Run {
             random,
             quads,
             visitors,
+            loses_devices,
         } = self;
         let (text_file, texts) = random.choice(TEXTS).unwrap();
         let (text, image) = (
@@ -314,7 +316,7 @@ impl Run {
                 let visibility = [Visibility::Hidden, Visibility::Inherited][random.usize(..2)];
                 stage.entity(quads[random.usize(..2)]).insert(visibility);
             }
-            16 if random.u8(..4) == 0 => lose_device(stage),
+            16 if random.u8(..4) == 0 && *loses_devices => lose_device(stage),
             _ => {
                 despawn(stage, quads.drain(..));
                 stage.world_mut().remove_resource::<ActiveTextureRules>();
@@ -363,6 +365,7 @@ impl Run {
             random,
             quads,
             visitors: Vec::new(),
+            loses_devices: true,
         }
     }
 
@@ -382,6 +385,8 @@ impl Run {
     /// Bevy keeps every pipeline, so memory grows until the scene has met each shader variant.
     /// The second half of the operations therefore repeats the first, and must add little.
     fn assert_flat_memory(&mut self, operations: usize) {
+        // The memory of a lost device does not come back, which would hide any other growth.
+        self.loses_devices = false;
         let memory = [1, 2].map(|half| {
             self.random.seed(5);
             for done in 1..=operations / 2 {
