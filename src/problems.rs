@@ -84,7 +84,8 @@ pub struct Flaw {
 }
 
 impl Flaw {
-    pub(crate) fn new(field: impl ToString, reason: impl ToString) -> Self {
+    /// A flaw that displays as `` `field` reason``.
+    pub fn new(field: impl ToString, reason: impl ToString) -> Self {
         Self {
             field: field.to_string(),
             reason: reason.to_string(),
@@ -92,7 +93,10 @@ impl Flaw {
     }
 
     pub(crate) fn within(self, parent: impl fmt::Display) -> Self {
-        Self::new(format!("{parent}.{}", self.field), self.reason)
+        match self.field.as_str() {
+            "" => Self::new(parent, self.reason),
+            field => Self::new(format!("{parent}.{field}"), self.reason),
+        }
     }
 }
 
@@ -101,6 +105,10 @@ impl Flaw {
 pub(crate) enum Owner {
     File(AssetPath<'static>),
     Asset(UntypedAssetId),
+    /// The check of an asset's value, which code may have made or changed.
+    Value(UntypedAssetId),
+    /// The maps of a material that the device has no room for.
+    Room(UntypedAssetId),
     Camera(Entity, &'static str),
     Setting(&'static str),
 }
@@ -150,6 +158,22 @@ impl Problems {
                 Some(count) if *count > 1 => *count -= 1,
                 _ => drop(self.counts.remove(&problem)),
             }
+        }
+    }
+
+    /// Reports an asset's flaw, or that it has none. Only the first of a run is logged, since a
+    /// value that is animated out of its range has a new one in each frame.
+    pub(crate) fn set_flaw<A: Asset>(
+        &mut self,
+        server: &AssetServer,
+        id: AssetId<A>,
+        flaw: Option<Flaw>,
+    ) {
+        let owner = Owner::Value(id.untyped());
+        let problem = flaw.map(|flaw| Problem::error(asset_name(server, id), flaw));
+        match self.by_owner.contains_key(&owner) {
+            true => self.set_unlogged(owner, Vec::from_iter(problem)),
+            false => self.set(owner, Vec::from_iter(problem)),
         }
     }
 

@@ -17,14 +17,15 @@ use bevy::{
 
 use super::{absolute, locate};
 use crate::{
-    Problem, Severity,
     file::{
-        kinds::{FileKind, is_image, with_format},
+        attributes::Layered,
+        formats::is_image,
         loader::NO_SUCH_FILE,
         read::{Source, read},
         syntax::MAX_FILE_SIZE,
     },
-    problems::path_text,
+    plugins::BUILT_IN_FORMATS,
+    problems::{Problem, Severity, path_text},
 };
 
 struct Folder<'a>(&'a Path);
@@ -45,17 +46,33 @@ impl Source for Folder<'_> {
     }
 }
 
-/// A file to check: its asset root, its path within that, and its format unless it is an image.
-type Job = (PathBuf, PathBuf, Option<FileKind>);
+/// A file to check: its asset root, its path within that, and its format's index unless it is an image.
+type Job = (PathBuf, PathBuf, Option<usize>);
+
+fn format_index(schema: &TypeInfo) -> Option<usize> {
+    BUILT_IN_FORMATS
+        .0
+        .iter()
+        .position(|kind| kind.schema.type_id() == schema.type_id())
+}
 
 fn jobs_for(given: &Path, assets: Option<&Path>) -> Result<Vec<Job>, String> {
     let path = absolute(given)?;
     let job = |file: &Path, fallback: &Path| {
-        locate(file, assets, fallback).map(|(root, within)| (root, within, FileKind::of(file)))
+        locate(file, assets, fallback).map(|(root, within)| {
+            (
+                root,
+                within,
+                BUILT_IN_FORMATS
+                    .of(file)
+                    .and_then(|kind| format_index(kind.schema)),
+            )
+        })
     };
     if !path.is_dir() {
-        if FileKind::of(&path).is_none() && !is_image(&path) {
-            let known = FileKind::ALL.map(FileKind::extension).join(", .");
+        if BUILT_IN_FORMATS.of(&path).is_none() && !is_image(&path) {
+            let endings: Vec<_> = BUILT_IN_FORMATS.0.iter().map(|kind| kind.ending).collect();
+            let known = endings.join(", .");
             return Err(format!(
                 "{}: error: its name must end in .{known}, or be an image's",
                 given.display()
@@ -70,7 +87,7 @@ fn jobs_for(given: &Path, assets: Option<&Path>) -> Result<Vec<Job>, String> {
     let mut jobs = Vec::new();
     for entry in walk.filter_entry(shown) {
         let entry = entry.map_err(|error| format!("{}: error: {error}", given.display()))?;
-        if entry.file_type().is_file() && FileKind::of(entry.path()).is_some() {
+        if entry.file_type().is_file() && BUILT_IN_FORMATS.of(entry.path()).is_some() {
             jobs.push(job(entry.path(), &path)?);
         }
     }
@@ -96,7 +113,7 @@ fn check_image(file: &Path) -> Result<(), String> {
 fn check((root, within, kind): &Job) -> (Vec<Problem>, Vec<Job>) {
     let path = AssetPath::from(within.clone());
     let failed = |why: String| Problem::error(path_text(&path), why);
-    let Some(kind) = *kind else {
+    let Some(kind) = kind.map(|index| BUILT_IN_FORMATS.0[index]) else {
         return (
             Vec::from_iter(check_image(&root.join(within)).err().map(failed)),
             Vec::new(),
@@ -107,17 +124,16 @@ fn check((root, within, kind): &Job) -> (Vec<Problem>, Vec<Job>) {
         Ok(bytes) => bytes,
         Err(why) => return (vec![failed(why)], Vec::new()),
     };
-    with_format!(kind, T => {
-        let mut reading = block_on(read::<T>(&path, &bytes, &folder, &mut ()));
-        reading.remarks.extend(reading.value.err());
-        let presets = reading.links.into_iter().filter(|link| {
-            link.format.is_some_and(TypeInfo::is::<crate::SamplerPreset>)
-                && link.path.source().as_str().is_none()
-                && root.join(link.path.path()).is_file()
-        });
-        let presets = presets.map(|link| (root.clone(), link.path.path().to_owned(), Some(FileKind::Preset)));
-        (reading.remarks, presets.collect())
-    })
+    let mut reading = block_on(read(kind, &path, &bytes, &folder, default()));
+    reading.remarks.extend(reading.value.err());
+    let named = reading.links.into_iter().filter_map(|link| {
+        let (format, file) = (link.format?, link.path.path());
+        // A parent has been checked as part of this file, but a preset is an asset of its own.
+        let is_preset = format.as_struct().ok().and_then(Layered::of).is_some();
+        let is_here = link.path.source().as_str().is_none() && root.join(file).is_file();
+        (is_preset && is_here).then(|| (root.clone(), file.to_owned(), format_index(format)))
+    });
+    (reading.remarks, named.collect())
 }
 
 pub(super) fn run(paths: &[PathBuf], assets: Option<&Path>) -> Result<(), String> {

@@ -26,8 +26,11 @@ use bevy::{
 
 use super::rendered::Rendered;
 use crate::{
-    ActiveQualityTiers, ActiveTextureRules, BlinnPhongMaterial, MipProgress, WaterMaterial,
-    file::loader::Files, texture::Inventory,
+    blinn_phong::BlinnPhongMaterial,
+    file::loader::Files,
+    quality::ActiveQualityTiers,
+    texture::{ActiveTextureRules, Inventory, MipProgress},
+    water::WaterMaterial,
 };
 
 /// How long loading and compiling may take before something counts as stuck.

@@ -17,8 +17,12 @@ use bevy::{
 
 use super::{Headless, Orbit, headless::assets_in_use, orbit::orbit};
 use crate::{
-    DebugMode, DebugView, MsaaRequest, Problems, Quality, TexelEditor, TexelEditorPlugin,
-    TexelPlugins,
+    debug_view::{DebugMode, DebugView},
+    editor::{TexelEditor, TexelEditorPlugin},
+    msaa::MsaaRequest,
+    plugins::TexelPlugins,
+    problems::Problems,
+    quality::Quality,
 };
 
 /// The options that `texel view` and the terrain example share.

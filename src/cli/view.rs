@@ -15,9 +15,19 @@ use bevy::{
 
 use super::{Orbit, SceneCamera, StageOptions, absolute, headless::Needed, locate};
 use crate::{
-    file::kinds::{FileKind, is_image},
-    prelude::*,
-    texture::chart::chart_image,
+    blinn_phong::BlinnPhongMaterial,
+    convert::ConvertToBlinnPhong,
+    file::{
+        Format,
+        formats::{FileKind, is_image},
+    },
+    material::{Shading, TextureMap, UvTransform},
+    mipmap::MipmapOptions,
+    plugins::BUILT_IN_FORMATS,
+    quality::{ActiveQualityTiers, QualityTiers},
+    sampler::SamplerPreset,
+    texture::{ActiveTextureRules, Samplers, TextureRules, chart::chart_image},
+    water::WaterMaterial,
 };
 
 #[derive(clap::Args, Clone, Debug)]
@@ -77,6 +87,12 @@ struct Subject {
     image: Option<AssetPath<'static>>,
 }
 
+impl Subject {
+    fn is<T: Format>(&self) -> bool {
+        self.kind.is_some_and(|kind| kind.is::<T>())
+    }
+}
+
 pub(super) fn run(options: ViewOptions) -> Result<(), String> {
     let file = absolute(&options.file)?;
     let (root, within) = locate(
@@ -91,10 +107,10 @@ pub(super) fn run(options: ViewOptions) -> Result<(), String> {
         Some(image) => Some(image_path(&mut app, image, &root)?),
         None => None,
     };
-    let kind = FileKind::of(&file);
+    let kind = BUILT_IN_FORMATS.of(&file);
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     let scene: fn(&mut App) = match kind {
-        Some(FileKind::BlinnPhong | FileKind::Water | FileKind::Quality) => |app| {
+        Some(kind) if kind.is_material || kind.is::<QualityTiers>() => |app| {
             app.add_systems(Startup, (spawn_studio, spawn_material))
                 .add_systems(Update, frame_subject);
         },
@@ -151,10 +167,10 @@ fn spawn_chart(
     };
     let mut map = TextureMap::from(image);
     match subject.kind {
-        Some(FileKind::Preset) => {
+        Some(kind) if kind.is::<SamplerPreset>() => {
             map.sampler = Some(assets.load::<SamplerPreset>(&subject.path).into())
         }
-        Some(FileKind::Rules) => {
+        Some(kind) if kind.is::<TextureRules>() => {
             commands.insert_resource(ActiveTextureRules(assets.load(&subject.path)))
         }
         _ => {}
@@ -193,7 +209,7 @@ fn spawn_chart(
 }
 
 fn spawn_studio(subject: Res<Subject>, mut commands: Commands) {
-    let water = subject.kind == Some(FileKind::Water);
+    let water = subject.is::<WaterMaterial>();
     let orbit = Orbit {
         target: Vec3::ZERO,
         distance: 3.0,
@@ -220,7 +236,7 @@ fn spawn_studio(subject: Res<Subject>, mut commands: Commands) {
 }
 
 fn spawn_material(subject: Res<Subject>, assets: Res<AssetServer>, mut commands: Commands) {
-    let water = subject.kind == Some(FileKind::Water);
+    let water = subject.is::<WaterMaterial>();
     let mesh = match (subject.options.shape, water) {
         (Some(Shape::Cube), _) => Cuboid::from_length(1.4)
             .mesh()
@@ -241,7 +257,7 @@ fn spawn_material(subject: Res<Subject>, assets: Res<AssetServer>, mut commands:
     };
     let mut shape = commands.spawn(Mesh3d(assets.add(mesh)));
     match subject.kind {
-        Some(FileKind::Water) => {
+        Some(kind) if kind.is::<WaterMaterial>() => {
             shape.insert(MeshMaterial3d::<WaterMaterial>(assets.load(&subject.path)));
             if matches!(subject.options.shape, None | Some(Shape::Plane)) {
                 // A bed that slopes out of the water, to show depth and the shore.
@@ -255,7 +271,7 @@ fn spawn_material(subject: Res<Subject>, assets: Res<AssetServer>, mut commands:
                 ));
             }
         }
-        Some(FileKind::Quality) => {
+        Some(kind) if kind.is::<QualityTiers>() => {
             shape.insert(MeshMaterial3d(assets.add(BlinnPhongMaterial::default())));
             commands.insert_resource(ActiveQualityTiers(assets.load(&subject.path)));
         }

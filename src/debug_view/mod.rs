@@ -9,14 +9,16 @@ use bevy::{
     prelude::*,
     render::{RenderApp, sync_world::RenderEntity},
 };
+use serde::{Deserialize, Serialize};
 
 pub use export::{DepthExport, DepthFormat, ShadowMapChoice, pack_f32, unpack_f32};
 
 use crate::{
-    MsaaPlugin, TexelSystems, add_once,
-    material::{MaterialLimits, ShadingPlugin},
+    material::{MIP_COLORS, MaterialLimits, ShadingPlugin},
+    msaa::{DepthReaders, MsaaPlugin},
     problems::{Owner, Problem, Problems, asset_name},
     sampler::PresetRef,
+    schedule::{TexelSystems, add_once, add_part},
     shadow::{Comparison, ShadowFilter},
     texture::presets::Presets,
 };
@@ -28,8 +30,9 @@ pub struct DebugViewPlugin;
 impl Plugin for DebugViewPlugin {
     fn build(&self, app: &mut App) {
         add_once::<ShadingPlugin>(app);
-        add_once::<MsaaPlugin>(app);
+        add_part::<MsaaPlugin>(app);
         app.init_resource::<Requests>()
+            .init_resource::<DepthReaders>()
             .register_type::<DebugView>()
             .register_type::<DepthExport>()
             .add_systems(Last, gather_requests.in_set(TexelSystems::DebugViews));
@@ -40,7 +43,7 @@ impl Plugin for DebugViewPlugin {
 }
 
 /// What a [`DebugView`] shows. Greys are written so that the picture's bytes are value × 255.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum DebugMode {
     /// The scene as it is, for a [`ShadowSplit`].
     #[default]
@@ -132,20 +135,11 @@ impl DebugView {
     };
 
     /// The colours of mip levels 0 to 6, and of all beyond.
-    pub const MIP_COLORS: [LinearRgba; 8] = [
-        LinearRgba::BLUE,
-        LinearRgba::rgb(0.0, 1.0, 1.0),
-        LinearRgba::GREEN,
-        LinearRgba::rgb(1.0, 1.0, 0.0),
-        LinearRgba::rgb(1.0, 0.2, 0.0),
-        LinearRgba::RED,
-        LinearRgba::rgb(1.0, 0.0, 1.0),
-        LinearRgba::WHITE,
-    ];
+    pub const MIP_COLORS: [LinearRgba; 8] = MIP_COLORS;
 }
 
 /// Whether a camera's depth texture must be one that a shader can read.
-pub(crate) fn reads_depth(view: Option<&DebugView>, export: Option<&DepthExport>) -> bool {
+fn reads_depth(view: Option<&DebugView>, export: Option<&DepthExport>) -> bool {
     use DebugMode::*;
     view.is_some_and(|view| {
         view.split.is_some() || matches!(view.mode, Depth | RawDepth | ShadowMask)
@@ -173,6 +167,7 @@ fn gather_requests(
     server: Res<AssetServer>,
     mut requests: ResMut<Requests>,
     mut limits: ResMut<MaterialLimits>,
+    mut depth_readers: ResMut<DepthReaders>,
     mut problems: ResMut<Problems>,
     mut reported: Local<EntityHashSet>,
 ) {
@@ -187,6 +182,7 @@ fn gather_requests(
     let mut gone = std::mem::take(&mut *reported);
     let mut debug_views = false;
     requests.0.clear();
+    depth_readers.0.clear();
     for (entity, render_entity, (view, export)) in &cameras {
         let mut found = Vec::new();
         let split = view.and_then(|view| view.split.as_ref()).and_then(|split| {
@@ -216,10 +212,12 @@ fn gather_requests(
             shadow_map: in_render_world(view.shadow_map),
             ..view.clone()
         });
+        let reads_depth = reads_depth(view.as_ref(), export);
+        depth_readers.0.extend(reads_depth.then_some(entity));
         requests.0.push((
             render_entity.id(),
             Request {
-                reads_depth: reads_depth(view.as_ref(), export),
+                reads_depth,
                 view,
                 split,
                 exports,

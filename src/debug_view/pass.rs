@@ -23,8 +23,8 @@ use super::{
     shadow_maps::{LightKind, ShadowMap, ShadowMaps},
 };
 use crate::{
-    material::frame::{self, FrameSystems, SharedFrame, ViewDebug, ViewFrame},
-    pipelines::AwaitPipelines,
+    view::frame::{self, FrameSystems, SharedFrame, ViewDebug, ViewFrame},
+    view::pipelines::AwaitPipelines,
 };
 
 pub(super) fn plugin(app: &mut App) {
@@ -192,10 +192,13 @@ impl Pipelines {
         } else {
             "SHADOW_FILTER_METHOD_GAUSSIAN"
         };
-        let mut shader_defs: Vec<ShaderDefVal> =
-            [key.job, projection, filter, "TEXEL_FRAME", "DEBUG_VIEWS"]
-                .map(Into::into)
-                .into();
+        let mut shader_defs: Vec<ShaderDefVal> = [key.job, projection, filter, "DEBUG_VIEWS"]
+            .map(Into::into)
+            .into();
+        shader_defs.push(ShaderDefVal::UInt(
+            "TEXEL_FRAME".into(),
+            frame::SHARED_GROUP as u32,
+        ));
         shader_defs.extend(
             key.multisampled_source
                 .then(|| "MULTISAMPLED_SOURCE".into()),
@@ -407,7 +410,7 @@ fn draw(
         }
         pass.set_render_pipeline(pipeline);
         pass.set_bind_group(0, &mesh_view.main, &mesh_view.main_offsets);
-        pass.set_bind_group(frame::GROUP, frame, &[]);
+        pass.set_bind_group(frame::SHARED_GROUP, frame, &[]);
         pass.set_bind_group(2, &draw.bind_group, &[]);
         pass.draw(0..3, 0..1);
     }

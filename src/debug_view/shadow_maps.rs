@@ -12,7 +12,7 @@ use bevy::{
 };
 
 use super::ShadowMapChoice;
-use crate::material::directional_lights_in_order;
+use crate::view::lights::directional_lights_in_order;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum LightKind {

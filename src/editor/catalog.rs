@@ -1,23 +1,28 @@
 //! The files that choosers offer: those in the asset folder, and those that the game has loaded.
 
-use std::collections::BTreeSet;
+use std::{any::TypeId, collections::BTreeSet};
 
-use bevy::{asset::AssetPath, diagnostic::FrameCount, platform::collections::HashMap, prelude::*};
+use bevy::{
+    asset::AssetPath, diagnostic::FrameCount, platform::collections::HashMap, prelude::*,
+    reflect::TypeInfo,
+};
 
-use super::{disk::Disk, ron_text::quoted};
+use super::disk::Disk;
 use crate::{
-    SamplerPreset,
     file::{
-        kinds::{FileKind, is_image},
+        attributes::Layered,
+        formats::{Formats, is_image},
         loader::Files,
+        write::quoted,
     },
     problems::path_text,
 };
 
 #[derive(Default)]
 pub(super) struct Catalog {
+    pub formats: Formats,
     /// By format; images have none.
-    paths: HashMap<Option<FileKind>, BTreeSet<String>>,
+    paths: HashMap<Option<TypeId>, BTreeSet<String>>,
     /// The frame in which it was last shown, and how many files the game had read by then.
     shown: Option<(u32, usize)>,
 }
@@ -32,6 +37,7 @@ impl Catalog {
         let before = self.shown.replace((frame, files.reads));
         let before = before.filter(|(shown, _)| frame.wrapping_sub(*shown) <= 1);
         if before.is_none() {
+            self.formats = world.resource::<Formats>().clone();
             self.paths.clear();
             disk.files().iter().for_each(|path| self.add(path));
         }
@@ -41,24 +47,29 @@ impl Catalog {
     }
 
     fn add(&mut self, path: &AssetPath) {
-        let kind = FileKind::of(path.path());
+        let kind = self
+            .formats
+            .of(path.path())
+            .map(|kind| kind.schema.type_id());
         if kind.is_some() || is_image(path.path()) {
             self.paths.entry(kind).or_default().insert(path_text(path));
         }
     }
 
-    pub(super) fn files(&self, kind: FileKind) -> impl Iterator<Item = &String> {
-        self.paths.get(&Some(kind)).into_iter().flatten()
+    pub(super) fn files(&self, format: &'static TypeInfo) -> impl Iterator<Item = &String> {
+        self.paths
+            .get(&Some(format.type_id()))
+            .into_iter()
+            .flatten()
     }
 
-    /// What can stand for a file of this kind, as RON.
-    pub(super) fn names(&self, kind: FileKind) -> impl Iterator<Item = String> {
-        let built_in = SamplerPreset::BUILT_IN
-            .into_iter()
-            .filter(move |_| kind == FileKind::Preset);
+    /// What can stand for a file of this format, as RON.
+    pub(super) fn names(&self, format: &'static TypeInfo) -> impl Iterator<Item = String> {
+        let layered = format.as_struct().ok().and_then(Layered::of);
+        let built_in = layered.into_iter().flat_map(|layered| (layered.built_in)());
         built_in
             .map(|(name, _)| quoted(name))
-            .chain(self.files(kind).map(|path| quoted(path)))
+            .chain(self.files(format).map(|path| quoted(path)))
     }
 
     pub(super) fn images(&self) -> impl Iterator<Item = String> {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bevy::{color::ColorToPacked, prelude::Srgba};
 use bevy_egui::egui::{self, Ui, color_picker};
 
-use super::ron_text;
+use crate::file::{color, syntax};
 
 pub(super) const NOT_SET: &str = "not set";
 
@@ -79,7 +79,7 @@ pub(super) fn number(
             .custom_formatter(text);
         ui.add(if whole { slider.integer() } else { slider })
     } else {
-        let speed = (value.abs() * 0.01).max(0.005);
+        let speed = (value.abs() * 0.01).max(if whole { 0.2 } else { 0.005 });
         ui.add(
             egui::DragValue::new(&mut value)
                 .range(low..=high)
@@ -89,25 +89,36 @@ pub(super) fn number(
                 .custom_formatter(text),
         )
     };
-    response.changed().then(|| rounded(value))
+    response
+        .changed()
+        .then(|| rounded(if whole { value.round() } else { value }))
 }
 
-pub(super) fn pair(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
-    let mut parts = shown
-        .unwrap_or("0")
-        .trim_matches(['(', ')'])
-        .split(',')
-        .map(str::trim);
-    let x = parts.next().unwrap_or("0");
-    let y = parts.next().unwrap_or(x);
-    match [x, y].map(|part| number(ui, Some(part), None, false)) {
-        [None, None] => None,
-        [new_x, new_y] => Some(format!(
-            "({}, {})",
-            new_x.as_deref().unwrap_or(x),
-            new_y.as_deref().unwrap_or(y)
-        )),
+pub(super) fn vector(
+    ui: &mut Ui,
+    shown: Option<&str>,
+    length: usize,
+    limits: Option<RangeInclusive<f32>>,
+) -> Option<String> {
+    let parts = shown.unwrap_or("0").trim_matches(['(', ')']).split(',');
+    // One number stands for all the parts.
+    let mut parts: Vec<_> = parts
+        .map(|part| part.trim().to_owned())
+        .cycle()
+        .take(length)
+        .collect();
+    let mut is_changed = false;
+    for part in &mut parts {
+        // Sliders would not fit side by side, so the range is applied afterwards.
+        if let Some(new) = number(ui, Some(part), None, false) {
+            let clamped = limits.as_ref().zip(new.parse::<f32>().ok());
+            *part = clamped.map_or(new, |(limits, new)| {
+                new.clamp(*limits.start(), *limits.end()).to_string()
+            });
+            is_changed = true;
+        }
     }
+    is_changed.then(|| format!("({})", parts.join(", ")))
 }
 
 pub(super) fn flag(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
@@ -121,7 +132,8 @@ pub(super) fn flag(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
 pub(super) fn color(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
     const POPUP_WIDTH: f32 = 275.0;
     let hex = shown.map_or(NOT_SET, |shown| shown.trim_matches('"'));
-    let before = Srgba::hex(hex).unwrap_or(Srgba::WHITE).to_u8_array();
+    let before = shown.and_then(|shown| color::parse(&syntax::parse(shown).ok()?).ok());
+    let before = before.map_or(Srgba::WHITE, Srgba::from).to_u8_array();
     let [r, g, b, mut alpha] = before;
     let mut opaque = egui::Color32::from_rgb(r, g, b);
     let (area, swatch) = ui.allocate_exact_size(ui.spacing().interact_size, egui::Sense::click());
@@ -136,7 +148,7 @@ pub(super) fn color(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
             ui.spacing_mut().slider_width -= ui.spacing().interact_size.x + 12.0;
             ui.add(egui::Slider::new(&mut alpha, 0..=255).prefix("A "));
         });
-    ui.weak(hex);
+    ui.add(egui::Label::new(egui::RichText::new(hex).weak()).truncate());
     let now = [opaque.r(), opaque.g(), opaque.b(), alpha];
-    (now != before).then(|| ron_text::color(Srgba::from_u8_array(now)))
+    (now != before).then(|| color::text(Srgba::from_u8_array(now).into()))
 }

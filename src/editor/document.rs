@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use bevy::{
     asset::AssetPath,
     prelude::*,
-    reflect::{TypeInfo, Typed},
     tasks::{IoTaskPool, Task, futures::check_ready},
 };
 
@@ -18,8 +17,8 @@ use super::{
     unsaved::Unsaved,
 };
 use crate::file::{
-    Format,
-    kinds::{FileKind, with_format},
+    Fields,
+    formats::FileKind,
     loader::Files,
     read::{Source, check_alone},
     syntax::{MAX_FILE_SIZE, decode},
@@ -93,13 +92,9 @@ impl Document {
             .is_some_and(|bytes| decode(bytes) != self.text)
     }
 
-    pub(super) fn format(&self) -> (&'static TypeInfo, bool) {
-        with_format!(self.kind, T => (T::type_info(), T::EXTENDS))
-    }
-
-    /// The asset as the game has it, with what it inherits.
-    pub(super) fn live<'w>(&self, world: &'w World) -> Option<&'w dyn PartialReflect> {
-        with_format!(self.kind, T => Some(world.get_resource::<Assets<T>>()?.get(self.asset.id().typed::<T>())?))
+    /// The asset's fields as the game has them, with what it inherits.
+    pub(super) fn live<'w>(&self, world: &'w World) -> Fields<'w> {
+        (self.kind.live)(world, self.asset.id()).unwrap_or_default()
     }
 
     /// The text after these changes, unless they would break a sound file.
@@ -115,8 +110,7 @@ impl Document {
     }
 
     fn check(&self, text: &str) -> Result<(), String> {
-        with_format!(self.kind, T => check_alone::<T>(&self.path, text))
-            .map_err(|problem| problem.message)
+        check_alone(self.kind, &self.path, text).map_err(|problem| problem.message)
     }
 
     pub(super) fn edit(&mut self, changes: &[(String, Option<String>)]) {
@@ -306,7 +300,7 @@ impl Documents {
                 restoring: Vec::new(),
                 gesture: None,
                 published: None,
-                asset: with_format!(kind, T => server.load::<T>(path).untyped()),
+                asset: (kind.load)(server, path),
                 watch: None,
                 reading: Some(start_reading(server, path)),
             })

@@ -8,10 +8,16 @@ use bevy_egui::egui::{self, Ui};
 use super::{
     controls, form,
     preview::Preview,
-    ron_text::{self, quoted},
     window::{Desk, save_bar, scrolling},
 };
-use crate::{PresetRef, SamplerPreset, file::kinds::FileKind, problems::path_text};
+use crate::{
+    file::{
+        formats::FileKind,
+        write::{self, quoted},
+    },
+    problems::path_text,
+    sampler::{PresetRef, SamplerPreset},
+};
 
 const EMPTY_FILE: &str = "(\n)\n";
 
@@ -43,7 +49,11 @@ impl FilesTab {
     ) {
         let server = desk.world.resource::<AssetServer>().clone();
         if self.chosen.is_empty() {
-            let files = || kinds.iter().flat_map(|kind| desk.catalog.files(*kind));
+            let files = || {
+                kinds
+                    .iter()
+                    .flat_map(|kind| desk.catalog.files(kind.schema))
+            };
             let in_use = files().filter(|path| {
                 AssetPath::try_parse(path).is_ok_and(|path| server.get_path_id(path).is_some())
             });
@@ -55,7 +65,9 @@ impl FilesTab {
         }
         ui.horizontal(|ui| {
             ui.label("File");
-            let options = kinds.iter().flat_map(|kind| desk.catalog.names(*kind));
+            let options = kinds
+                .iter()
+                .flat_map(|kind| desk.catalog.names(kind.schema));
             if let Some(chosen) = controls::choose(ui, &quoted(&self.chosen), options, |_| None) {
                 (self.chosen, self.error) = (chosen.trim_matches('"').to_owned(), None);
             }
@@ -63,15 +75,17 @@ impl FilesTab {
         let path = AssetPath::try_parse(&self.chosen)
             .unwrap_or_default()
             .into_owned();
-        let kind = FileKind::of(path.path());
-        self.new_file(ui, desk, &path, kind.unwrap_or(kinds[0]));
+        let kind = desk.catalog.formats.of(path.path());
+        if let Some(kind) = kind.or(kinds.first().copied()) {
+            self.new_file(ui, desk, &path, kind);
+        }
 
         if let Some(preview) = preview {
             preview.show(ui, desk, &self.chosen);
         }
         let Some(kind) = kind else {
             if let Some(fields) =
-                SamplerPreset::built_in(&self.chosen).and_then(|preset| ron_text::of(&preset))
+                SamplerPreset::built_in(&self.chosen).and_then(|preset| write::brief(&preset))
             {
                 ui.label(format!("Built in, so it cannot change. Save it under a new name to edit it.\n\n{fields}"));
             }
@@ -79,10 +93,10 @@ impl FilesTab {
         };
         let document = desk.documents.get(&path, kind, &server);
         save_bar(ui, document);
-        let (info, live) = (document.format().0, document.live(desk.world));
+        let (info, live) = (document.kind.schema, document.live(desk.world));
         ui.push_id(&self.chosen, |ui| {
             scrolling(ui, |ui| {
-                form::show(ui, document, "", info, live, desk.catalog, None)
+                form::show(ui, document, "", info, &live, desk.catalog, None)
             })
         });
     }
@@ -95,7 +109,7 @@ impl FilesTab {
         chosen: &AssetPath<'static>,
         kind: FileKind,
     ) {
-        let is_file = FileKind::of(chosen.path()).is_some();
+        let is_file = desk.catalog.formats.of(chosen.path()).is_some();
         let is_in_folder = is_file && desk.documents.disk.holds(chosen);
         ui.horizontal(|ui| {
             ui.add(
@@ -107,7 +121,7 @@ impl FilesTab {
                 let name = self
                     .new_name
                     .trim()
-                    .trim_end_matches(kind.extension())
+                    .trim_end_matches(kind.ending)
                     .trim_end_matches('.');
                 let button = ui.add_enabled(!name.is_empty(), egui::Button::new(label));
                 if !button
@@ -116,7 +130,7 @@ impl FilesTab {
                 {
                     continue;
                 }
-                let name = format!("{name}.{}", kind.extension()).replace('\\', "/");
+                let name = format!("{name}.{}", kind.ending).replace('\\', "/");
                 let beside = if is_in_folder { chosen } else { &default() };
                 let path = beside.resolve_embed(&PathBuf::from(name).into());
                 let text = match label {

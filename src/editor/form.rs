@@ -13,17 +13,18 @@ use super::{
     catalog::Catalog,
     controls::{self, NOT_SET},
     document::{Document, SetAside},
-    hints::hint,
-    ron_text,
     splice::{self, within},
 };
 use crate::{
     file::{
-        kinds::FileKind,
-        schema::{Kind, field_type, innermost, limits, payload, same_name, shorthands},
-        syntax,
+        Fields,
+        attributes::{NoEffect, PowerOfTwo, shorthands},
+        limits::limits,
+        schema::{Kind, field_type, fields_of, innermost, payload, same_name},
+        syntax, write,
     },
-    prelude::*,
+    msaa::MsaaStatus,
+    problems::path_text,
 };
 
 /// A value's path, and its new RON or `None` to remove it.
@@ -44,7 +45,10 @@ pub(super) struct Form<'a> {
 
 struct Field<'a> {
     path: String,
-    name: &'static str,
+    name: &'a str,
+    /// Its doc comment.
+    docs: &'static str,
+    is_power_of_two: bool,
     info: &'static TypeInfo,
     limits: Option<RangeInclusive<f32>>,
     live: Live<'a>,
@@ -58,7 +62,7 @@ pub(super) fn show(
     document: &mut Document,
     path: &str,
     info: &'static TypeInfo,
-    live: Live,
+    live: &Fields,
     catalog: &Catalog,
     msaa: Option<&MsaaStatus>,
 ) {
@@ -79,7 +83,7 @@ pub(super) fn show(
         msaa,
         changes: Vec::new(),
     };
-    if path.is_empty() && document.format().1 {
+    if path.is_empty() && document.kind.extends {
         form.parent(ui);
     }
     form.record(ui, path, record, live);
@@ -90,22 +94,16 @@ pub(super) fn show(
     document.edit(&changes);
 }
 
-fn reason_to_disable(record: Live, field: &str) -> Option<&'static str> {
-    if let Some(preset) = record?.try_downcast_ref::<SamplerPreset>() {
-        let bordered = [preset.address_u, preset.address_v, preset.address_w]
-            .iter()
-            .any(|mode| mode.is_none_or(|mode| mode == Address::ClampToBorder));
-        return match field {
-            "anisotropy" if preset.nearest_filter().is_some() => {
-                Some("Anisotropy needs every filter to be linear.")
-            }
-            "border" if !bordered => Some("A border shows only with ClampToBorder."),
-            _ => None,
-        };
-    }
-    let gouraud = record?.try_downcast_ref::<BlinnPhongMaterial>()?.shading == Shading::Gouraud;
-    (gouraud && matches!(field, "normal_map" | "bump_map"))
-        .then_some("Gouraud shading has no normal or bump maps.")
+/// The first paragraph of a doc comment, as plain text.
+fn hint(docs: &str) -> String {
+    let lines = docs
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.is_empty());
+    lines
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace(['`', '[', ']'], "")
 }
 
 impl<'a> Form<'a> {
@@ -136,7 +134,7 @@ impl<'a> Form<'a> {
         &mut self,
         ui: &mut Ui,
         path: &str,
-        name: &str,
+        (name, docs): (&str, &str),
         disabled: Option<&str>,
         control: impl FnOnce(&mut Self, &mut Ui),
     ) {
@@ -152,7 +150,7 @@ impl<'a> Form<'a> {
                 ui.set_width(LABEL_WIDTH);
                 let label = egui::Label::new(if is_own { text.strong() } else { text }).truncate();
                 ui.add(label)
-                    .on_hover_text(format!("{} {origin}", hint(name)));
+                    .on_hover_ui(|ui| drop(ui.label(format!("{} {origin}", hint(docs)))));
             });
             let enabled = ui.add_enabled_ui(disabled.is_none(), |ui| control(self, ui));
             enabled
@@ -171,11 +169,19 @@ impl<'a> Form<'a> {
     }
 
     fn parent(&mut self, ui: &mut Ui) {
-        self.row(ui, "extends", "extends", None, |form, ui| {
-            let itself = ron_text::quoted(&crate::problems::path_text(&form.document.path));
+        let docs = "Starts from another preset or file; the fields set here change it.";
+        self.row(ui, "extends", ("extends", docs), None, |form, ui| {
+            let itself = write::quoted(&path_text(&form.document.path));
             let others = form
                 .catalog
-                .names(form.document.kind)
+                .names(form.document.kind.schema)
+                .chain(
+                    form.document
+                        .kind
+                        .base
+                        .into_iter()
+                        .flat_map(|base| form.catalog.names(base)),
+                )
                 .filter(|name| *name != itself);
             let chosen =
                 controls::choose(ui, form.own("extends").unwrap_or(NOT_SET), others, |_| None);
@@ -183,9 +189,8 @@ impl<'a> Form<'a> {
         });
     }
 
-    fn record(&mut self, ui: &mut Ui, path: &str, info: &StructInfo, live: Live) {
-        let values = live.and_then(|live| live.reflect_ref().as_struct().ok());
-        let value = |name| values.and_then(|values| values.field(name));
+    fn record(&mut self, ui: &mut Ui, path: &str, info: &'static StructInfo, live: &Fields) {
+        let value = |name| Some(live.iter().find(|field| field.0 == name)?.1);
         let shorthands = shorthands(info);
         for field in info.iter() {
             let name = field.name();
@@ -195,12 +200,14 @@ impl<'a> Form<'a> {
             {
                 let texts = shorthand
                     .sets
-                    .map(|name| value(name).and_then(ron_text::of));
+                    .map(|name| value(name).and_then(write::brief));
                 let agreed = value(name).filter(|_| texts.iter().all(|text| *text == texts[0]));
                 let all = Field {
                     path: within(path, shorthand.name),
                     name: shorthand.name,
-                    info: shorthand.takes,
+                    docs: shorthand.hint,
+                    is_power_of_two: false,
+                    info: (shorthand.takes)(),
                     limits: None,
                     live: agreed,
                     disabled: None,
@@ -219,12 +226,16 @@ impl<'a> Form<'a> {
                     );
                 }
             }
-            let disabled = reason_to_disable(live, name);
+            let disabled = field
+                .get_attribute()
+                .and_then(|NoEffect(reason)| reason(live));
             self.field(
                 ui,
                 Field {
                     path: within(path, name),
                     name,
+                    docs: field.docs().unwrap_or_default(),
+                    is_power_of_two: field.has_attribute::<PowerOfTwo>(),
                     info: field_type(field),
                     limits: limits(field),
                     live: value(name),
@@ -239,61 +250,76 @@ impl<'a> Form<'a> {
         while let Kind::Optional(inner) = kind {
             (kind, optional) = (Kind::of(inner), true);
         }
+        if matches!(kind, Kind::Unsupported) {
+            return;
+        }
         let (path, live) = (field.path.as_str(), field.live.and_then(innermost));
         let own = self.own(path);
         let cleared = own.is_some_and(|own| same_name(own, "None"));
         let shown = own
             .map(str::to_owned)
-            .or_else(|| ron_text::of(live?))
+            .or_else(|| write::brief(live?))
             .filter(|_| !cleared);
         let shown = shown.as_deref();
-        self.row(ui, path, field.name, field.disabled, |form, ui| {
-            let new = match kind {
-                Kind::Flag => controls::flag(ui, shown),
-                Kind::Count if matches!(field.name, "msaa" | "map_size") => {
-                    form.power_of_two(ui, &field, shown)
-                }
-                Kind::Number | Kind::Count => {
-                    controls::number(ui, shown, field.limits.clone(), matches!(kind, Kind::Count))
-                }
-                Kind::Pair => controls::pair(ui, shown),
-                Kind::Color => controls::color(ui, shown),
-                Kind::Image => {
-                    controls::choose(ui, shown.unwrap_or(NOT_SET), form.catalog.images(), |_| {
+        self.row(
+            ui,
+            path,
+            (field.name, field.docs),
+            field.disabled,
+            |form, ui| {
+                let new = match kind {
+                    Kind::Flag => controls::flag(ui, shown),
+                    Kind::Whole { .. } if field.is_power_of_two => {
+                        form.power_of_two(ui, &field, shown)
+                    }
+                    Kind::Number | Kind::Whole { .. } => controls::number(
+                        ui,
+                        shown,
+                        field.limits.clone(),
+                        !matches!(kind, Kind::Number),
+                    ),
+                    Kind::Vector(length) => {
+                        controls::vector(ui, shown, length, field.limits.clone())
+                    }
+                    Kind::Color => controls::color(ui, shown),
+                    Kind::Image => controls::choose(
+                        ui,
+                        shown.unwrap_or(NOT_SET),
+                        form.catalog.images(),
+                        |_| None,
+                    ),
+                    Kind::Embedded(embeds) => controls::choose(
+                        ui,
+                        shown.unwrap_or(NOT_SET),
+                        form.catalog.names(embeds.format),
+                        |option| form.refusal(path, option),
+                    ),
+                    Kind::Choice(choice) => form.choice(ui, path, choice, shown),
+                    Kind::Record(_) if optional => {
+                        let on = controls::flag(ui, Some(&shown.is_some().to_string()));
+                        match on.as_deref() {
+                            Some("true") => form.switch(path, ["None", ""], "()".into()),
+                            Some(_) => form.switch(path, ["", "None"], "None".into()),
+                            None => {}
+                        }
                         None
-                    })
-                }
-                Kind::Preset => controls::choose(
-                    ui,
-                    shown.unwrap_or(NOT_SET),
-                    form.catalog.names(FileKind::Preset),
-                    |option| form.refusal(path, option),
-                ),
-                Kind::Choice(choice) => form.choice(ui, path, choice, shown),
-                Kind::Record(_) if optional => {
-                    let on = controls::flag(ui, Some(&shown.is_some().to_string()));
-                    match on.as_deref() {
-                        Some("true") => form.switch(path, ["None", ""], "()".into()),
-                        Some(_) => form.switch(path, ["", "None"], "None".into()),
-                        None => {}
                     }
-                    None
-                }
-                Kind::List(_) => {
-                    if ui.small_button("Add").clicked() {
-                        form.own_the_list(path, shown);
-                        form.set(&within(path, usize::MAX), Some("()".into()));
+                    Kind::List(item) if matches!(Kind::of(item), Kind::Record(_)) => {
+                        if ui.small_button("Add").clicked() {
+                            form.own_the_list(path, shown);
+                            form.set(&within(path, usize::MAX), Some("()".into()));
+                        }
+                        None
                     }
-                    None
-                }
-                Kind::Text => {
-                    ui.label(shown.unwrap_or_default().trim_matches('"'));
-                    None
-                }
-                Kind::Record(_) | Kind::Optional(_) => None,
-            };
-            form.set(path, new);
-        });
+                    Kind::Text | Kind::List(_) => {
+                        ui.label(shown.unwrap_or_default().trim_matches('"'));
+                        None
+                    }
+                    Kind::Record(_) | Kind::Optional(_) | Kind::Unsupported => None,
+                };
+                form.set(path, new);
+            },
+        );
         if shown.is_some() && field.disabled.is_none() {
             self.nested(ui, path, kind, live, shown);
         }
@@ -301,7 +327,9 @@ impl<'a> Form<'a> {
 
     fn nested(&mut self, ui: &mut Ui, path: &str, kind: Kind, live: Live, shown: Option<&str>) {
         match kind {
-            Kind::Record(record) => drop(ui.indent(path, |ui| self.record(ui, path, record, live))),
+            Kind::Record(record) => drop(ui.indent(path, |ui| {
+                self.record(ui, path, record, &live.map(fields_of).unwrap_or_default())
+            })),
             Kind::List(item) => {
                 let items = live.and_then(|live| live.reflect_ref().as_list().ok());
                 let before = self.changes.len();
@@ -310,7 +338,7 @@ impl<'a> Form<'a> {
                         continue;
                     };
                     ui.indent(&path, |ui| {
-                        self.record(ui, &path, record, Some(live));
+                        self.record(ui, &path, record, &fields_of(live));
                         if ui.small_button("Remove").clicked() {
                             self.changes.push((path.clone(), None));
                         }
@@ -401,4 +429,24 @@ impl<'a> Form<'a> {
             chosen => chosen.or(edited.map(|inner| format!("{name}({inner})"))),
         }
     }
+}
+
+#[test]
+fn every_field_in_a_form_has_a_hint() {
+    fn check(info: &'static TypeInfo) {
+        match Kind::of(info) {
+            Kind::Optional(inner) | Kind::List(inner) => check(inner),
+            Kind::Record(record) => record.iter().for_each(|field| {
+                let hint = hint(field.docs().unwrap_or_default());
+                assert!(hint.ends_with('.'), "{}: {hint}", field.name());
+                assert!(!hint.contains("crate::"), "{}: {hint}", field.name());
+                check(field_type(field));
+            }),
+            Kind::Unsupported => panic!("files cannot hold a {}", info.type_path()),
+            _ => {}
+        }
+    }
+    let formats = &crate::plugins::BUILT_IN_FORMATS.0;
+    assert_eq!(formats.len(), 5);
+    formats.iter().for_each(|kind| check(kind.schema));
 }

@@ -7,10 +7,14 @@ use super::{
     merge::{Side, merge},
     splice,
 };
-use crate::file::{
-    kinds::{FileKind, with_format},
-    read::{self, Source, check_alone},
-    syntax,
+use crate::{
+    file::{
+        formats::FileKind,
+        node::Handles,
+        read::{self, Source, check_alone},
+        syntax,
+    },
+    plugins::BUILT_IN_FORMATS,
 };
 
 /// Every path leads to one of these texts, so that any `extends` finds something.
@@ -28,28 +32,28 @@ impl Source for AnyFile<'_> {
 pub fn read(data: &[u8]) {
     let files = AnyFile(data.split(|byte| *byte == 1).collect());
     let path = AssetPath::from("folder/file.ron");
-    for kind in FileKind::ALL {
-        let refusal = with_format!(kind, T => {
-            block_on(read::read::<T>(&path, files.0[0], &files, &mut ())).value.err()
-        });
+    for kind in &BUILT_IN_FORMATS.0 {
+        let refusal = block_on(read::read(*kind, &path, files.0[0], &files, Handles(None)))
+            .value
+            .err();
         if let Some(problem) = refusal {
             assert!(problem.position.is_some(), "{problem}");
         }
     }
 }
 
-/// Edits that the editor makes, each with a format that has the field.
-const EDITS: [(FileKind, &str, &str); 10] = [
-    (FileKind::Preset, "lod_bias", "-0.5"),
-    (FileKind::Preset, "border", "Custom(\"#ff00ff\")"),
-    (FileKind::Preset, "extends", "\"nearest\""),
-    (FileKind::Rules, "rules.0.sampler", "\"pixel_art\""),
-    (FileKind::Rules, "rules.0.mipmaps.filter", "Kaiser"),
-    (FileKind::BlinnPhong, "uv.scale", "(2, 3)"),
-    (FileKind::BlinnPhong, "normal_map.sampler.lod_min", "0"),
-    (FileKind::BlinnPhong, "diffuse_map", "\"a // \\\" b.png\""),
-    (FileKind::Water, "waves.0.height", "2"),
-    (FileKind::Quality, "tiers.0.shadows.map_size", "512"),
+/// Edits that the editor makes, each with the ending of a format that has the field.
+const EDITS: [(&str, &str, &str); 10] = [
+    ("sampler.ron", "lod_bias", "-0.5"),
+    ("sampler.ron", "border", "Custom(\"#ff00ff\")"),
+    ("sampler.ron", "extends", "\"nearest\""),
+    ("textures.ron", "rules.0.sampler", "\"pixel_art\""),
+    ("textures.ron", "rules.0.mipmaps.filter", "Kaiser"),
+    ("blinn_phong.ron", "uv.scale", "(2, 3)"),
+    ("blinn_phong.ron", "normal_map.sampler.lod_min", "0"),
+    ("blinn_phong.ron", "diffuse_map", "\"a // \\\" b.png\""),
+    ("water.ron", "waves.0.height", "2"),
+    ("quality.ron", "tiers.0.shadows.map_size", "512"),
 ];
 
 /// An edit reads back and keeps every comment, also when it is merged with a change on disk. A file
@@ -66,8 +70,13 @@ pub fn save(data: &[u8]) {
         found.sort();
         found
     };
-    let is_sound = |kind: &FileKind| with_format!(*kind, T => check_alone::<T>(&"file.ron".into(), &text).is_ok());
-    let sound: Vec<_> = FileKind::ALL.into_iter().filter(is_sound).collect();
+    let is_sound = |kind: &&FileKind| check_alone(**kind, &"file.ron".into(), &text).is_ok();
+    let sound: Vec<_> = BUILT_IN_FORMATS
+        .0
+        .iter()
+        .filter(is_sound)
+        .map(|kind| kind.ending)
+        .collect();
     // Another file may be refused, but must not panic.
     drop(splice::set(
         &text,
@@ -103,7 +112,7 @@ pub fn save(data: &[u8]) {
 fn mutated_sample_files_read_and_save() {
     let assets = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets"));
     let samples: Vec<_> = (assets.sort_by_file_name().into_iter().flatten())
-        .filter(|file| FileKind::of(file.path()).is_some())
+        .filter(|file| BUILT_IN_FORMATS.of(file.path()).is_some())
         .map(|file| std::fs::read(file.path()).unwrap())
         .collect();
     let tokens: Vec<_> = "/*|*/|//|\"|\\|\r|\r\n|\u{feff}|é|r#\"|Some(|)|,|None|()|[]|\u{1}|Name"

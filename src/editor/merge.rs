@@ -9,11 +9,12 @@ use ron2::ast::Expr;
 
 use super::splice::{self, within};
 use crate::{
-    SamplerPreset,
     file::{
-        schema::{letters, same_name, shorthands},
+        attributes::shorthands,
+        schema::{letters, same_name},
         syntax,
     },
+    sampler::SamplerPreset,
 };
 
 #[derive(Clone, Copy, PartialEq)]

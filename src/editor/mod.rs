@@ -8,12 +8,10 @@ mod files_tab;
 mod form;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod hints;
 mod history;
 mod merge;
 mod preview;
 mod rendering_tab;
-mod ron_text;
 mod splice;
 mod textures_tab;
 mod unsaved;
@@ -34,7 +32,13 @@ use bevy_egui::{
 };
 
 use crate::{
-    BlinnPhongPlugin, DebugViewPlugin, QualityPlugin, TexelSystems, WaterPlugin, add_once,
+    blinn_phong::BlinnPhongMaterial,
+    debug_view::DebugViewPlugin,
+    plugins::BlinnPhongPlugin,
+    quality::QualityPlugin,
+    schedule::{TexelSystems, add_once, add_part},
+    texture::TablePlugin,
+    water::WaterPlugin,
 };
 use document::Documents;
 
@@ -72,10 +76,11 @@ struct OwnsEgui;
 
 impl Plugin for TexelEditorPlugin {
     fn build(&self, app: &mut App) {
-        add_once::<BlinnPhongPlugin>(app);
-        add_once::<WaterPlugin>(app);
-        add_once::<DebugViewPlugin>(app);
-        add_once::<QualityPlugin>(app);
+        add_part::<BlinnPhongPlugin>(app);
+        add_part::<WaterPlugin>(app);
+        add_part::<DebugViewPlugin>(app);
+        add_part::<QualityPlugin>(app);
+        add_once::<TablePlugin>(app);
         if !app.is_plugin_added::<EguiPlugin>() {
             app.add_plugins(EguiPlugin::default())
                 .insert_resource(OwnsEgui);
@@ -102,7 +107,10 @@ impl Plugin for TexelEditorPlugin {
                         .after(EguiInputSet::WriteEguiEvents),
                 ),
             )
-            .add_systems(Update, preview::follow_state)
+            .add_systems(
+                Update,
+                preview::follow_state.run_if(resource_exists::<Assets<BlinnPhongMaterial>>),
+            )
             .add_systems(EguiPrimaryContextPass, window::show.run_if(visible))
             .add_systems(Last, document::follow_documents.before(TexelSystems::Files));
         if let Some(render_app) = app.get_sub_app_mut(RenderApp) {

@@ -4,6 +4,7 @@ use bevy::{
     camera::{RenderTarget, visibility::RenderLayers},
     core_pipeline::tonemapping::Tonemapping,
     prelude::*,
+    reflect::Typed,
     render::render_resource::TextureFormat,
 };
 use bevy_egui::{
@@ -17,10 +18,13 @@ use super::{
     window::{Desk, State, Tab},
 };
 use crate::{
-    CameraMsaaRequest,
-    file::kinds::FileKind,
-    prelude::*,
+    blinn_phong::BlinnPhongMaterial,
+    material::UvTransform,
+    mipmap::MipmapOptions,
+    msaa::CameraMsaaRequest,
+    sampler::{PresetRef, SamplerPreset},
     texture::{
+        Samplers,
         chart::chart_image,
         presets::{Presets, Unusable},
     },
@@ -66,9 +70,12 @@ impl Preview {
                 }
                 ui.horizontal(|ui| {
                     ui.label("This one on the left, beside");
-                    if let Some(name) =
-                        controls::choose(ui, other, desk.catalog.names(FileKind::Preset), |_| None)
-                    {
+                    if let Some(name) = controls::choose(
+                        ui,
+                        other,
+                        desk.catalog.names(SamplerPreset::type_info()),
+                        |_| None,
+                    ) {
                         *other = name;
                     }
                 });

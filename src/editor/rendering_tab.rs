@@ -12,11 +12,20 @@ use super::{
     controls,
     files_tab::preset_named,
     form,
-    ron_text::{self, quoted},
     textures_tab::Starter,
     window::{Desk, save_bar, scrolling},
 };
-use crate::{QualityTier, ShadowSplit, file::kinds::FileKind, prelude::*, quality::TierInForce};
+use crate::{
+    debug_view::{DebugMode, DebugView, ShadowSplit},
+    file::{
+        schema::fields_of,
+        write::{self, quoted},
+    },
+    msaa::{MsaaRequest, MsaaStatus},
+    quality::{ActiveQualityTiers, Quality, QualityTier, QualityTiers, TierInForce},
+    sampler::SamplerPreset,
+    shadow::ShadowSampling,
+};
 
 const PLOTTED_FRAMES: usize = 180;
 
@@ -38,7 +47,7 @@ fn built_in_tiers_as_ron() -> String {
     let lines: String = QualityTiers::built_in()
         .tiers
         .iter()
-        .filter_map(|tier| Some(format!("        {},\n", ron_text::of(tier)?)))
+        .filter_map(|tier| Some(format!("        {},\n", write::brief(tier)?)))
         .collect();
     format!("(\n    default: \"high\",\n    tiers: [\n{lines}    ],\n)\n")
 }
@@ -59,7 +68,9 @@ impl RenderingTab {
             .min_by_key(|camera| camera.1.order)
             .map(|camera| camera.0);
         scrolling(ui, |ui| {
-            self.tier(ui, desk, camera);
+            if desk.world.contains_resource::<TierInForce>() {
+                self.tier(ui, desk, camera);
+            }
             if let Some(camera) = camera {
                 ui.separator();
                 debug_view(ui, desk, camera);
@@ -96,7 +107,7 @@ impl RenderingTab {
         self.starter.show(
             ui,
             desk,
-            FileKind::Quality,
+            QualityTiers::file_kind(),
             built_in_tiers_as_ron,
             ActiveQualityTiers,
         );
@@ -137,7 +148,7 @@ impl RenderingTab {
         {
             let document = desk
                 .documents
-                .get(path, FileKind::Quality, world.resource());
+                .get(path, QualityTiers::file_kind(), world.resource());
             save_bar(ui, document);
             match tiers
                 .tiers
@@ -156,7 +167,7 @@ impl RenderingTab {
                         document,
                         &format!("tiers.{index}"),
                         QualityTier::type_info(),
-                        Some(tier),
+                        &fields_of(tier),
                         desk.catalog,
                         status,
                     );
@@ -170,7 +181,7 @@ impl RenderingTab {
                         name: name.into(),
                         ..default()
                     });
-                    document.edit(&[(format!("tiers.{}", usize::MAX), ron_text::of(&tier))]);
+                    document.edit(&[(format!("tiers.{}", usize::MAX), write::brief(&tier))]);
                 }
                 None => {}
             }
@@ -242,7 +253,7 @@ fn debug_view(ui: &mut Ui, desk: &mut Desk, camera: Entity) {
         ui.add(egui::Slider::new(&mut split.divider, 0.0..=1.0).text("divider"));
         let (shown, names) = (
             quoted(&split.sampler.to_string()),
-            desk.catalog.names(FileKind::Preset),
+            desk.catalog.names(SamplerPreset::type_info()),
         );
         if let Some(name) = labelled(ui, "On the right", |ui| {
             controls::choose(ui, &shown, names, |_| None)

@@ -7,9 +7,8 @@ use std::ops::Range;
 use bevy::asset::AssetPath;
 use ron2::{Span, ast::Expr};
 
-use super::ron_text::quoted;
 use crate::{
-    file::{layer::is_relative, schema::same_name, syntax},
+    file::{check::is_relative, schema::same_name, syntax, write::quoted},
     problems::path_text,
 };
 

@@ -1,6 +1,7 @@
 //! The Textures tab: every loaded image, and the rule that gives it its preset.
 
 use bevy::prelude::*;
+use bevy::reflect::Typed;
 use bevy_egui::{
     EguiTextureHandle, EguiUserTextures,
     egui::{self, Ui},
@@ -11,10 +12,13 @@ use super::{
     controls,
     document::Document,
     form::Change,
-    ron_text::quoted,
     window::{Desk, save_bar},
 };
-use crate::{TextureInfo, file::kinds::FileKind, prelude::*, texture::Inventory};
+use crate::{
+    file::{formats::FileKind, write::quoted},
+    sampler::SamplerPreset,
+    texture::{ActiveTextureRules, Inventory, MipProgress, TextureInfo, TextureRules},
+};
 
 const ROW_HEIGHT: f32 = 76.0;
 const NEW_RULES: &str = "// Presets by path. Every matching rule applies, and a later one wins.\n(\n    rules: [\n    ],\n)\n";
@@ -45,10 +49,8 @@ impl Starter {
         text: fn() -> String,
         activate: fn(Handle<A>) -> R,
     ) {
-        let existing = desk.catalog.files(kind).next().cloned();
-        let name = existing
-            .clone()
-            .unwrap_or(format!("game.{}", kind.extension()));
+        let existing = desk.catalog.files(kind.schema).next().cloned();
+        let name = existing.clone().unwrap_or(format!("game.{}", kind.ending));
         if !desk.world.contains_resource::<R>()
             && ui
                 .button(format!(
@@ -113,7 +115,7 @@ impl TexturesTab {
         self.starter.show(
             ui,
             desk,
-            FileKind::Rules,
+            TextureRules::file_kind(),
             || NEW_RULES.into(),
             ActiveTextureRules,
         );
@@ -123,7 +125,7 @@ impl TexturesTab {
             .and_then(|rules| rules.0.path());
         let mut rules = path.map(|path| {
             desk.documents
-                .get(path, FileKind::Rules, desk.world.resource())
+                .get(path, TextureRules::file_kind(), desk.world.resource())
         });
         if let Some(rules) = &mut rules {
             save_bar(ui, rules);
@@ -214,7 +216,12 @@ fn row(
                 .is_none()
                 .then(|| "Create a rules file first.".to_owned())
         };
-        let chosen = controls::choose(ui, &shown, catalog.names(FileKind::Preset), refusal);
+        let chosen = controls::choose(
+            ui,
+            &shown,
+            catalog.names(SamplerPreset::type_info()),
+            refusal,
+        );
         if let (Some(preset), Some(rules)) = (chosen, rules) {
             rules.edit(&[rule_change(path, preset, &info)]);
         }

@@ -18,7 +18,7 @@ use super::{
     is_on_screen,
     window::{State, obstacles},
 };
-use crate::file::kinds::FileKind;
+use crate::file::formats::Formats;
 
 /// In the asset folder.
 const LEFT_OVER: &str = ".texel-unsaved.ron";
@@ -59,7 +59,12 @@ pub(super) fn show_left_over(mut documents: ResMut<Documents>, mut editor: ResMu
     editor.visible |= !documents.offered.is_empty();
 }
 
-pub(super) fn offer(ui: &mut Ui, documents: &mut Documents, server: &AssetServer) {
+pub(super) fn offer(
+    ui: &mut Ui,
+    documents: &mut Documents,
+    formats: &Formats,
+    server: &AssetServer,
+) {
     if documents.offered.is_empty() {
         return;
     }
@@ -80,7 +85,7 @@ pub(super) fn offer(ui: &mut Ui, documents: &mut Documents, server: &AssetServer
         let path = AssetPath::try_parse(&edits.path)
             .unwrap_or_default()
             .into_owned();
-        if let Some(kind) = FileKind::of(path.path()).filter(|_| restore) {
+        if let Some(kind) = formats.of(path.path()).filter(|_| restore) {
             documents.get(&path, kind, server).restoring.push(edits);
         }
     }

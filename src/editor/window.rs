@@ -18,7 +18,10 @@ use super::{
     textures_tab::TexturesTab,
     unsaved,
 };
-use crate::{Problems, Severity, file::kinds::FileKind};
+use crate::{
+    problems::{Problems, Severity},
+    sampler::SamplerPreset,
+};
 
 const WIDTH: f32 = 380.0;
 /// How many problems are listed; a broken rule can give one to each of thousands of images.
@@ -125,7 +128,7 @@ impl State {
                 .truncate(),
             );
         });
-        unsaved::offer(ui, documents, world.resource());
+        unsaved::offer(ui, documents, world.resource(), world.resource());
         ui.separator();
         let mut desk = Desk {
             world,
@@ -133,16 +136,17 @@ impl State {
             catalog: &mut self.catalog,
         };
         match self.tab {
-            Tab::Presets => {
-                self.presets
-                    .show(ui, &mut desk, &[FileKind::Preset], Some(&mut self.preview))
-            }
-            Tab::Materials => self.materials.show(
+            Tab::Presets => self.presets.show(
                 ui,
                 &mut desk,
-                &[FileKind::BlinnPhong, FileKind::Water],
-                None,
+                &[SamplerPreset::file_kind()],
+                Some(&mut self.preview),
             ),
+            Tab::Materials => {
+                let mut kinds = desk.catalog.formats.0.clone();
+                kinds.retain(|kind| kind.is_material);
+                self.materials.show(ui, &mut desk, &kinds, None);
+            }
             Tab::Textures => self.textures.show(ui, &mut desk),
             Tab::Rendering => self.rendering.show(ui, &mut desk),
             Tab::Problems => scrolling(ui, |ui| problems(ui, desk.world.resource())),

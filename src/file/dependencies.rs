@@ -2,21 +2,28 @@
 
 use bevy::{asset::UntypedAssetId, prelude::*, reflect::ReflectRef};
 
-use crate::sampler::SamplerPreset;
+use super::attributes::Embeds;
 
 pub(crate) fn visit_handles(value: &dyn PartialReflect, visit: &mut dyn FnMut(UntypedAssetId)) {
-    let image = value.try_downcast_ref::<Handle<Image>>();
-    let preset = value.try_downcast_ref::<Handle<SamplerPreset>>();
-    if let Some(id) = image.map(UntypedAssetId::from).or(preset.map(Into::into)) {
-        return visit(id);
+    if let Some(image) = value.try_downcast_ref::<Handle<Image>>() {
+        return visit(image.into());
     }
-    let mut inner = |value: &dyn PartialReflect| visit_handles(value, visit);
     match value.reflect_ref() {
-        ReflectRef::Struct(record) => (0..record.field_len())
-            .filter_map(|index| record.field_at(index))
-            .for_each(inner),
-        ReflectRef::List(list) => list.iter().for_each(inner),
-        ReflectRef::Enum(choice) => choice.iter_fields().for_each(|field| inner(field.value())),
+        ReflectRef::Struct(record) => record
+            .iter_fields()
+            .for_each(|(_, field)| visit_handles(field, visit)),
+        ReflectRef::List(list) => list.iter().for_each(|item| visit_handles(item, visit)),
+        ReflectRef::Enum(choice) => {
+            let Some(inner) = choice.field_at(0) else {
+                return;
+            };
+            let info = choice.get_represented_enum_info();
+            let embeds = info.and_then(|info| info.get_attribute::<Embeds>());
+            match embeds.and_then(|embeds| (embeds.handle)(inner)) {
+                Some((id, _)) => visit(id),
+                None => visit_handles(inner, visit),
+            }
+        }
         _ => {}
     }
 }

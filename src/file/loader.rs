@@ -20,19 +20,21 @@ use bevy::{
 
 use super::{
     Format,
+    formats::{FileKind, Formats},
     node::Handles,
     read::{Source, read},
     syntax::MAX_FILE_SIZE,
     watch::{self, Lookout, Watched, Watcher},
 };
 use crate::{
-    TexelSystems, ensure_asset,
     problems::{Owner, Problem, Problems, path_text},
+    schedule::{SchedulePlugin, TexelSystems, add_once, ensure_asset},
 };
 
-/// Makes `T` an asset that loads from its files.
-pub(crate) fn register_format<T: Format + bevy::reflect::GetTypeRegistration>(app: &mut App) {
+/// Makes `T`, the type of `kind`, an asset that loads from its files.
+pub(crate) fn register_format<T: Format>(app: &mut App, kind: FileKind) {
     if !app.world().contains_resource::<Files>() {
+        add_once::<SchedulePlugin>(app);
         let shared = Shared::default();
         shared.lock().server = Some(app.world().resource::<AssetServer>().clone());
         watch::plugin(app);
@@ -48,8 +50,12 @@ pub(crate) fn register_format<T: Format + bevy::reflect::GetTypeRegistration>(ap
     }
     ensure_asset::<T>(app);
     let shared = app.world().resource::<Files>().shared.clone();
-    app.register_type::<T>()
-        .register_asset_loader(FormatLoader::<T>(shared, PhantomData))
+    app.world_mut()
+        .get_resource_or_init::<Formats>()
+        .0
+        .push(kind);
+    app.register_asset_reflect::<T>()
+        .register_asset_loader(FormatLoader::<T>(shared, kind, PhantomData))
         .add_systems(
             Last,
             stand_in::<T>
@@ -133,14 +139,8 @@ impl Source for Shared {
     }
 }
 
-impl Handles for LoadContext<'_> {
-    fn load<A: Asset>(&mut self, path: &AssetPath<'static>) -> Handle<A> {
-        LoadContext::load(self, path)
-    }
-}
-
 #[derive(TypePath)]
-struct FormatLoader<T>(Shared, PhantomData<T>);
+struct FormatLoader<T>(Shared, FileKind, PhantomData<T>);
 
 impl<T: Format> AssetLoader for FormatLoader<T> {
     type Asset = T;
@@ -160,7 +160,7 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
                 .await
                 .map_err(|error| Problem::error(path_text(&path), error))?,
         };
-        let reading = read::<T>(&path, &bytes, &self.0, context).await;
+        let reading = read(self.1, &path, &bytes, &self.0, Handles(Some(context))).await;
         let server = self.0.lock().server.clone();
         let mut depends_on = Vec::new();
         for (path, bytes) in reading.depends_on {
@@ -183,11 +183,14 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
             },
             depends_on,
         });
-        reading.value
+        Ok(reading
+            .value?
+            .take()
+            .expect("the kind was made for this type"))
     }
 
     fn extensions(&self) -> &[&str] {
-        const { &[T::EXTENSION] }
+        std::slice::from_ref(&self.1.ending)
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bevy::{
-    asset::AssetPath,
+    asset::{AssetPath, LoadContext},
     prelude::*,
     reflect::{
-        TypeInfo, Typed,
+        TypeInfo,
         enums::{DynamicEnum, DynamicVariant},
         list::DynamicList,
         structs::DynamicStruct,
@@ -14,19 +14,20 @@ use bevy::{
     },
 };
 
-use super::schema::{Kind, field_type};
-use crate::{
-    problems::{Flaw, Position, Problem, path_text},
-    sampler::{PresetRef, SamplerPreset},
+use super::{
+    formats::FileKind,
+    schema::{Kind, field_type},
 };
+use crate::problems::{Flaw, Position, Problem, path_text};
 
+/// Where a value was written.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct Origin {
     pub file: AssetPath<'static>,
     pub position: Position,
 }
 
-impl Place {
+impl Origin {
     pub(crate) fn error(&self, message: impl ToString) -> Problem {
         Problem {
             position: Some(self.position),
@@ -37,7 +38,7 @@ impl Place {
 
 #[derive(Clone)]
 pub(super) struct Node {
-    pub place: Place,
+    pub origin: Origin,
     pub value: Value,
 }
 
@@ -71,15 +72,16 @@ impl Record {
     }
 }
 
-/// Makes the handles that a file's paths stand for.
-pub(crate) trait Handles {
-    fn load<A: Asset>(&mut self, path: &AssetPath<'static>) -> Handle<A>;
-}
+/// Makes the handles that a file's paths stand for. By default it loads nothing.
+#[derive(Default)]
+pub(crate) struct Handles<'a, 'c>(pub Option<&'a mut LoadContext<'c>>);
 
-/// For reading a file without loading what it names.
-impl Handles for () {
-    fn load<A: Asset>(&mut self, _: &AssetPath<'static>) -> Handle<A> {
-        Handle::Uuid(bevy::asset::uuid::Uuid::nil(), default())
+impl Handles<'_, '_> {
+    pub(super) fn load<A: Asset>(&mut self, path: &AssetPath<'static>) -> Handle<A> {
+        match &mut self.0 {
+            Some(context) => context.load(path),
+            None => Handle::Uuid(bevy::asset::uuid::Uuid::nil(), default()),
+        }
     }
 }
 
@@ -91,16 +93,25 @@ pub(super) fn variant(name: &str, inner: Option<Box<dyn PartialReflect>>) -> Dyn
 }
 
 impl Node {
-    /// The typed value; what the node leaves out takes the type's default.
-    pub(super) fn typed<T: FromReflect + Typed>(&self, handles: &mut impl Handles) -> T {
-        T::from_reflect(&*self.reflected(T::type_info(), handles))
-            .expect("the node was checked against this type")
+    /// The checked value; what the node leaves out takes its default.
+    pub(super) fn typed(
+        &self,
+        kind: FileKind,
+        handles: &mut Handles,
+    ) -> Result<Box<dyn Reflect>, Problem> {
+        let value = (kind.make)(&*self.reflected(kind.schema, handles)).ok_or_else(|| {
+            self.origin.error(format!(
+                "a field is left out, and `{}` has no default for it; it and each struct in it need `#[reflect(Default)]`",
+                kind.schema.type_path_table().short_path()
+            ))
+        })?;
+        value.map_err(|flaw| self.locate(flaw))
     }
 
-    fn reflected(
+    pub(super) fn reflected(
         &self,
         info: &'static TypeInfo,
-        handles: &mut impl Handles,
+        handles: &mut Handles,
     ) -> Box<dyn PartialReflect> {
         match (Kind::of(info), &self.value) {
             // In `Option<Option<_>>` the outer level means "named", so `None` is the inner one.
@@ -114,8 +125,13 @@ impl Node {
             }
             (_, Value::Leaf(leaf)) => leaf.as_ref().to_dynamic(),
             (Kind::Image, Value::Link(path)) => Box::new(handles.load::<Image>(path)),
-            (Kind::Preset, Value::Link(path)) => Box::new(PresetRef::Asset(handles.load(path))),
-            (Kind::Preset, _) => Box::new(PresetRef::Inline(self.typed::<SamplerPreset>(handles))),
+            (Kind::Embedded(embeds), Value::Link(path)) => {
+                Box::new(variant("Asset", Some((embeds.load)(handles, path))))
+            }
+            (Kind::Embedded(embeds), _) => Box::new(variant(
+                "Inline",
+                Some(self.reflected(embeds.format, handles)),
+            )),
             (Kind::List(item), Value::List(nodes)) => {
                 let items = nodes.iter().map(|node| node.reflected(item, handles));
                 Box::new(DynamicList::from_iter(items))
@@ -146,6 +162,6 @@ impl Node {
             let Some(inner) = inner else { break };
             node = inner;
         }
-        node.place.error(flaw)
+        node.origin.error(flaw)
     }
 }

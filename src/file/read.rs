@@ -6,21 +6,19 @@ use bevy::{
     asset::AssetPath,
     platform::collections::{HashMap, HashSet},
     prelude::*,
-    reflect::{TypeInfo, Typed},
+    reflect::TypeInfo,
     tasks::ConditionalSendFuture,
 };
 
 use super::{
-    Format,
-    layer::{Layer, Link},
-    node::{Handles, Node, Place, Record, Value},
+    attributes::Layered,
+    check::{CheckedFile, Link},
+    formats::FileKind,
+    node::{Handles, Node, Origin, Record, Value},
     schema::{Kind, field_type},
     syntax::{MAX_FILE_SIZE, decode},
 };
-use crate::{
-    problems::{Position, Problem, Severity, path_text},
-    sampler::SamplerPreset,
-};
+use crate::problems::{Position, Problem, Severity, path_text};
 
 /// The most files in one `extends` chain.
 const MAX_CHAIN: usize = 16;
@@ -36,8 +34,8 @@ pub(crate) trait Source: Sync {
 }
 
 /// A file's value, or the first reason to refuse it, and what else reading it found.
-pub(crate) struct Reading<T> {
-    pub value: Result<T, Problem>,
+pub(crate) struct Reading {
+    pub value: Result<Box<dyn Reflect>, Problem>,
     /// Notices, and missing images, for which materials have a fallback.
     pub remarks: Vec<Problem>,
     /// The other files on which this result rests, each with what it held.
@@ -51,7 +49,7 @@ type Key = (AssetPath<'static>, TypeId);
 
 enum Fetched {
     Unreadable(String),
-    Read(Vec<u8>, Result<Arc<Layer>, Problem>),
+    Read(Vec<u8>, Result<Arc<CheckedFile>, Problem>),
 }
 
 fn parse(
@@ -59,71 +57,72 @@ fn parse(
     bytes: &[u8],
     format: &'static TypeInfo,
     extends: bool,
-) -> Result<Arc<Layer>, Problem> {
+) -> Result<Arc<CheckedFile>, Problem> {
     if bytes.len() > MAX_FILE_SIZE {
-        let start = Place {
+        let start = Origin {
             file: path.clone(),
             position: Position { line: 1, column: 1 },
         };
         return Err(start.error("the file is over the limit of 1 MiB"));
     }
-    Layer::parse(path, &decode(bytes), format, extends).map(Arc::new)
+    CheckedFile::parse(path, &decode(bytes), format, extends).map(Arc::new)
 }
 
-/// Reads `bytes`, the content of `path`, as a `T`.
-pub(crate) async fn read<T: Format>(
+/// Reads `bytes`, the content of `path`, as a file of this kind.
+pub(crate) async fn read(
+    kind: FileKind,
     path: &AssetPath<'static>,
     bytes: &[u8],
     source: &impl Source,
-    handles: &mut impl Handles,
-) -> Reading<T> {
-    let mut reader = Reader::default();
-    let (value, links) = match parse(path, bytes, T::type_info(), T::EXTENDS) {
-        Ok(layer) => {
-            reader.fetch(&layer, source).await;
-            let value = reader.flatten_file(path, &layer, T::type_info());
-            let value = value.and_then(|(node, _)| {
-                let value: T = node.typed(handles);
-                value.check().map_err(|flaw| node.locate(flaw))?;
-                Ok(value)
-            });
-            (value, layer.links.clone())
+    mut handles: Handles<'_, '_>,
+) -> Reading {
+    let mut flattener = Flattener::default();
+    let (value, links) = match parse(path, bytes, kind.schema, kind.extends) {
+        Ok(checked) => {
+            flattener.fetch(&checked, source).await;
+            let value = flattener.flatten_file(path, &checked, kind.schema);
+            let value = value.and_then(|(node, _)| node.typed(kind, &mut handles));
+            (value, checked.links.clone())
         }
         Err(problem) => (Err(problem), Vec::new()),
     };
     // On the web this check would download each image a second time.
-    let images = std::mem::take(&mut reader.images);
-    for (image, place) in images.into_iter().filter(|_| !cfg!(target_family = "wasm")) {
+    let images = std::mem::take(&mut flattener.images);
+    for (image, origin) in images.into_iter().filter(|_| !cfg!(target_family = "wasm")) {
         let file = image.without_label().clone_owned();
         if let Err(why) = source.read(&file, 0).await {
-            reader.remarks.push(unreadable(&place, &image, &why));
-            reader.used.insert(file, None);
+            flattener.remarks.push(unreadable(&origin, &image, &why));
+            flattener.used.insert(file, None);
         }
     }
-    reader.remarks.sort();
-    reader.remarks.dedup();
+    flattener.remarks.sort();
+    flattener.remarks.dedup();
     Reading {
         value,
-        remarks: reader.remarks,
-        depends_on: reader.used.into_iter().collect(),
+        remarks: flattener.remarks,
+        depends_on: flattener.used.into_iter().collect(),
         links,
     }
 }
 
 /// Checks a file's own text, without what it extends or names.
 #[cfg(feature = "editor")]
-pub(crate) fn check_alone<T: Format>(path: &AssetPath<'static>, text: &str) -> Result<(), Problem> {
-    let layer = parse(path, text.as_bytes(), T::type_info(), T::EXTENDS)?;
-    let value: T = layer.root.typed(&mut ());
-    value.check().map_err(|flaw| layer.root.locate(flaw))
+pub(crate) fn check_alone(
+    kind: FileKind,
+    path: &AssetPath<'static>,
+    text: &str,
+) -> Result<(), Problem> {
+    let checked = parse(path, text.as_bytes(), kind.schema, kind.extends)?;
+    checked.root.typed(kind, &mut default()).map(drop)
 }
 
-fn unreadable(place: &Place, path: &AssetPath, why: &str) -> Problem {
-    place.error(format!("cannot read \"{}\": {why}", path_text(path)))
+fn unreadable(origin: &Origin, path: &AssetPath, why: &str) -> Problem {
+    origin.error(format!("cannot read \"{}\": {why}", path_text(path)))
 }
 
+/// Merges a file with what it extends.
 #[derive(Default)]
-struct Reader {
+struct Flattener {
     files: HashMap<Key, Fetched>,
     /// Each flattened parent, with the length of its chain.
     parents: HashMap<Key, (Node, usize)>,
@@ -132,13 +131,13 @@ struct Reader {
     /// The longest chain below the file being flattened.
     longest: usize,
     used: HashMap<AssetPath<'static>, Option<Vec<u8>>>,
-    images: Vec<(AssetPath<'static>, Place)>,
+    images: Vec<(AssetPath<'static>, Origin)>,
     remarks: Vec<Problem>,
 }
 
-impl Reader {
+impl Flattener {
     /// Fetches every RON file within reach, so that the rest need not wait.
-    async fn fetch(&mut self, root: &Layer, source: &impl Source) {
+    async fn fetch(&mut self, root: &CheckedFile, source: &impl Source) {
         let mut queue: VecDeque<_> = root.links.iter().map(|link| (link.clone(), 1)).collect();
         let mut seen = HashSet::new();
         while let Some((link, depth)) = queue.pop_front() {
@@ -150,10 +149,10 @@ impl Reader {
             }
             let fetched = match source.read(&link.path, MAX_FILE_SIZE + 1).await {
                 Ok(bytes) => {
-                    let layer = parse(&link.path, &bytes, format, true);
-                    let links = layer.iter().flat_map(|layer| &layer.links);
+                    let checked = parse(&link.path, &bytes, format, true);
+                    let links = checked.iter().flat_map(|checked| &checked.links);
                     queue.extend(links.map(|link| (link.clone(), depth + 1)));
-                    Fetched::Read(bytes, layer)
+                    Fetched::Read(bytes, checked)
                 }
                 Err(why) => Fetched::Unreadable(why),
             };
@@ -164,12 +163,12 @@ impl Reader {
     fn flatten_file(
         &mut self,
         path: &AssetPath<'static>,
-        layer: &Layer,
+        checked: &CheckedFile,
         format: &'static TypeInfo,
     ) -> Result<(Node, usize), Problem> {
         self.chain.push((path.clone(), format.type_id()));
         let outer = std::mem::take(&mut self.longest);
-        let mut node = self.flatten(layer.root.clone(), format)?;
+        let mut node = self.flatten(checked.root.clone(), format)?;
         let length = std::mem::replace(&mut self.longest, outer) + 1;
         self.chain.pop();
         if self.chain.is_empty() {
@@ -180,8 +179,8 @@ impl Reader {
 
     /// Replaces each `extends` in `node` by the fields that it brings.
     fn flatten(&mut self, node: Node, info: &'static TypeInfo) -> Result<Node, Problem> {
-        let Node { place, value } = node;
-        let value = match (layered(info), value) {
+        let Node { origin, value } = node;
+        let value = match (listed(info), value) {
             (Kind::List(item), Value::List(nodes)) => {
                 let nodes = nodes.into_iter().map(|node| self.flatten(node, item));
                 Value::List(nodes.collect::<Result<_, _>>()?)
@@ -201,7 +200,7 @@ impl Reader {
             }
             (_, value) => value,
         };
-        Ok(Node { place, value })
+        Ok(Node { origin, value })
     }
 
     /// Lays `over` on `base`, field by field.
@@ -212,23 +211,23 @@ impl Reader {
         info: &'static TypeInfo,
     ) -> Result<Record, Problem> {
         let base = match &base.value {
-            Value::Link(path) => self.parent(path, &base.place, info)?,
+            Value::Link(path) => self.parent(path, &base.origin, info)?,
             _ => base,
         };
-        let (Kind::Record(fields), Value::Record(mut base)) = (layered(info), base.value) else {
+        let (Kind::Record(fields), Value::Record(mut base)) = (listed(info), base.value) else {
             return Ok(over);
         };
         for field in fields.iter() {
             let name = field.name();
             let merged = match (base.take(name), over.take(name)) {
-                (Some(base), Some(Node { place, value })) => {
+                (Some(base), Some(Node { origin, value })) => {
                     let value = match value {
                         Value::Record(record) if !record.whole => {
                             Value::Record(self.merge(base, record, field_type(field))?)
                         }
                         value => value,
                     };
-                    Some(Node { place, value })
+                    Some(Node { origin, value })
                 }
                 (base, over) => over.or(base),
             };
@@ -240,7 +239,7 @@ impl Reader {
     fn parent(
         &mut self,
         path: &AssetPath<'static>,
-        place: &Place,
+        origin: &Origin,
         info: &'static TypeInfo,
     ) -> Result<Node, Problem> {
         let format = record_type(info);
@@ -248,27 +247,27 @@ impl Reader {
         if let Some(start) = self.chain.iter().position(|link| *link == key) {
             let cycle = self.chain[start..].iter().chain([&key]);
             let cycle: Vec<_> = cycle.map(|(path, _)| path_text(path)).collect();
-            return Err(place.error(format!("`extends` forms a cycle: {}", cycle.join(" -> "))));
+            return Err(origin.error(format!("`extends` forms a cycle: {}", cycle.join(" -> "))));
         }
         let too_long = || {
-            place.error(format!(
+            origin.error(format!(
                 "the `extends` chain is over {MAX_CHAIN} files long"
             ))
         };
         let above = self.chain.iter().filter(|link| link.1 == key.1).count();
         if !self.parents.contains_key(&key) {
-            let layer = match self.files.get(&key) {
-                Some(Fetched::Read(bytes, layer)) if above < MAX_CHAIN => {
+            let checked = match self.files.get(&key) {
+                Some(Fetched::Read(bytes, checked)) if above < MAX_CHAIN => {
                     self.used.insert(path.clone(), Some(bytes.clone()));
-                    layer.clone()?
+                    checked.clone()?
                 }
                 Some(Fetched::Unreadable(why)) => {
                     self.used.insert(path.clone(), None);
-                    return Err(unreadable(place, path, why));
+                    return Err(unreadable(origin, path, why));
                 }
                 _ => return Err(too_long()),
             };
-            let flattened = self.flatten_file(path, &layer, format)?;
+            let flattened = self.flatten_file(path, &checked, format)?;
             self.parents.insert(key.clone(), flattened);
         }
         let (node, length) = &self.parents[&key];
@@ -283,15 +282,15 @@ impl Reader {
 
     /// Checks what only the merged whole shows: missing files, and presets whose layers disagree.
     fn finish(&mut self, node: &mut Node, info: &'static TypeInfo) -> Result<(), Problem> {
-        match (layered(info), &mut node.value) {
+        match (listed(info), &mut node.value) {
             (Kind::Image, Value::Link(path)) => {
-                self.images.push((path.clone(), node.place.clone()))
+                self.images.push((path.clone(), node.origin.clone()))
             }
             (_, Value::Link(path)) => {
-                let key = (path.clone(), TypeId::of::<SamplerPreset>());
+                let key = (path.clone(), record_type(info).type_id());
                 if let Some(Fetched::Unreadable(why)) = self.files.get(&key) {
                     self.used.insert(path.clone(), None);
-                    return Err(unreadable(&node.place, path, why));
+                    return Err(unreadable(&node.origin, path, why));
                 }
             }
             (Kind::List(item), Value::List(nodes)) => {
@@ -299,8 +298,8 @@ impl Reader {
                     self.finish(node, item)?;
                 }
             }
-            (Kind::Record(fields), Value::Record(_)) if fields.is::<SamplerPreset>() => {
-                self.finish_preset(node)?;
+            (Kind::Record(fields), Value::Record(_)) if let Some(layered) = Layered::of(fields) => {
+                self.settle(node, record_type(info), layered)?;
             }
             (Kind::Record(fields), Value::Record(record)) => {
                 for (name, node) in &mut record.fields {
@@ -314,24 +313,25 @@ impl Reader {
         Ok(())
     }
 
-    fn finish_preset(&mut self, node: &mut Node) -> Result<(), Problem> {
-        let preset: SamplerPreset = node.typed(&mut ());
-        if let (Some(filter), Value::Record(record)) =
-            (preset.filter_against_anisotropy(), &mut node.value)
-            && let (Some(mut anisotropy), Some(nearest)) =
-                (record.take("anisotropy"), record.get(filter))
+    fn settle(
+        &mut self,
+        node: &mut Node,
+        format: &'static TypeInfo,
+        layered: &Layered,
+    ) -> Result<(), Problem> {
+        if let Some(concession) = (layered.settle)(&*node.reflected(format, &mut default()))
+            && let Value::Record(record) = &mut node.value
+            && let (Some(mut loser), Some(winner)) =
+                (record.take(concession.field), record.get(concession.winner))
         {
             self.remarks.push(Problem {
                 severity: Severity::Notice,
-                ..nearest.place.error(format!(
-                    "`anisotropy` is dropped, because `{filter}` is Nearest in another layer"
-                ))
+                ..winner.origin.error(concession.notice)
             });
-            anisotropy.value = Value::Leaf(Arc::new(1_u32));
-            record.fields.push(("anisotropy", anisotropy));
+            loser.value = Value::Leaf(concession.value.into());
+            record.fields.push((concession.field, loser));
         }
-        let preset: SamplerPreset = node.typed(&mut ());
-        preset.validate().map_err(|flaw| node.locate(flaw))
+        (layered.check)(&*node.reflected(format, &mut default())).map_err(|flaw| node.locate(flaw))
     }
 }
 
@@ -339,11 +339,11 @@ impl Reader {
 fn record_type(info: &'static TypeInfo) -> &'static TypeInfo {
     match Kind::of(info) {
         Kind::Optional(inner) => record_type(inner),
-        Kind::Preset => SamplerPreset::type_info(),
+        Kind::Embedded(embeds) => embeds.format,
         _ => info,
     }
 }
 
-fn layered(info: &'static TypeInfo) -> Kind {
+fn listed(info: &'static TypeInfo) -> Kind {
     Kind::of(record_type(info))
 }

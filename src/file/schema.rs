@@ -1,36 +1,38 @@
 //! What each field of a format takes, worked out from its reflected type.
 
-use std::{any::TypeId, ops::RangeInclusive};
+use std::any::TypeId;
 
 use bevy::{
     prelude::*,
     reflect::{
-        NamedField, ReflectRef, TypeInfo,
+        NamedField, ReflectRef, TypeInfo, Typed,
         enums::{EnumInfo, VariantInfo},
-        structs::{Struct, StructInfo},
+        structs::StructInfo,
     },
 };
 
-use crate::{
-    problems::Flaw,
-    sampler::{Address, Filter, PresetRef, SamplerPreset},
-};
+use super::{Fields, attributes::Embeds};
 
 /// The kind of value that a file gives for a type.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     Flag,
     Number,
-    Count,
+    Whole {
+        signed: bool,
+    },
     Text,
-    Pair,
+    /// With its number of parts.
+    Vector(usize),
     Color,
     Image,
-    Preset,
+    Embedded(&'static Embeds),
     Optional(&'static TypeInfo),
     List(&'static TypeInfo),
     Choice(&'static EnumInfo),
     Record(&'static StructInfo),
+    /// A game's format may have such a field. It keeps its default.
+    Unsupported,
 }
 
 impl Kind {
@@ -38,105 +40,101 @@ impl Kind {
         let leaves = [
             (TypeId::of::<bool>(), Self::Flag),
             (TypeId::of::<f32>(), Self::Number),
-            (TypeId::of::<u32>(), Self::Count),
+            (TypeId::of::<u32>(), Self::Whole { signed: false }),
+            (TypeId::of::<i32>(), Self::Whole { signed: true }),
             (TypeId::of::<String>(), Self::Text),
-            (TypeId::of::<Vec2>(), Self::Pair),
+            (TypeId::of::<Vec2>(), Self::Vector(2)),
+            (TypeId::of::<Vec3>(), Self::Vector(3)),
+            (TypeId::of::<Vec4>(), Self::Vector(4)),
             (TypeId::of::<Color>(), Self::Color),
+            (TypeId::of::<LinearRgba>(), Self::Color),
+            (TypeId::of::<Srgba>(), Self::Color),
             (TypeId::of::<Handle<Image>>(), Self::Image),
-            (TypeId::of::<PresetRef>(), Self::Preset),
         ];
         if let Some((_, kind)) = leaves.iter().find(|(id, _)| *id == info.type_id()) {
             return *kind;
         }
         match info {
             TypeInfo::Struct(record) => Self::Record(record),
-            TypeInfo::List(list) => Self::List(list.item_info().expect(STATIC)),
-            TypeInfo::Enum(choice) => match choice.variant("Some").and_then(payload) {
-                Some(inner) => Self::Optional(inner),
-                None => Self::Choice(choice),
-            },
-            _ => unreachable!("no format has a field of type {}", info.type_path()),
+            TypeInfo::List(list) => list.item_info().map_or(Self::Unsupported, Self::List),
+            TypeInfo::Enum(choice) => Self::of_enum(choice),
+            _ => Self::Unsupported,
+        }
+    }
+
+    fn of_enum(choice: &'static EnumInfo) -> Self {
+        let is_plain = |variant: &VariantInfo| match variant {
+            VariantInfo::Unit(_) => true,
+            _ => payload(variant).is_some_and(|inner| inner.is::<f32>() || inner.is::<Color>()),
+        };
+        if let Some(inner) = choice.variant("Some").and_then(payload) {
+            Self::Optional(inner)
+        } else if let Some(embeds) = choice.get_attribute() {
+            Self::Embedded(embeds)
+        } else if choice.iter().all(is_plain) {
+            Self::Choice(choice)
+        } else {
+            Self::Unsupported
+        }
+    }
+
+    /// Whether `None` in a file makes an optional field `None`. It does not where it clears an
+    /// inner option, nor where it could be taken for `Off`.
+    pub(super) fn reads_none_as_unset(info: &'static TypeInfo) -> bool {
+        let Self::Optional(inner) = Self::of(info) else {
+            return false;
+        };
+        match Self::of(inner) {
+            Self::Optional(_) => false,
+            Self::Choice(choice) => !choice.contains_variant("Off"),
+            _ => true,
         }
     }
 }
 
-const STATIC: &str = "formats are made of static types";
-
 pub(crate) fn field_type(field: &NamedField) -> &'static TypeInfo {
-    field.type_info().expect(STATIC)
+    // A dynamic type has none, and files hold it no more than they hold `()`.
+    field.type_info().unwrap_or_else(<()>::type_info)
 }
 
 /// The type in a variant's parentheses, as in `Mask(0.5)`.
 pub(crate) fn payload(variant: &VariantInfo) -> Option<&'static TypeInfo> {
-    variant.as_tuple_variant().ok()?.field_at(0)?.type_info()
+    let tuple = variant.as_tuple_variant().ok()?;
+    tuple
+        .field_at(0)
+        .filter(|_| tuple.field_len() == 1)?
+        .type_info()
 }
 
-/// The range in a field's `#[reflect(@0.0..=1.0_f32)]`.
-pub(crate) fn limits(field: &NamedField) -> Option<RangeInclusive<f32>> {
-    field.get_attribute::<RangeInclusive<f32>>().cloned()
+/// The fields of a struct, and none for any other value.
+pub(crate) fn fields_of(value: &dyn PartialReflect) -> Fields<'_> {
+    let (ReflectRef::Struct(record), Some(TypeInfo::Struct(info))) =
+        (value.reflect_ref(), value.get_represented_type_info())
+    else {
+        return Vec::new();
+    };
+    let values = record.iter_fields().map(|(_, value)| value);
+    info.field_names().iter().copied().zip(values).collect()
+}
+
+/// The field of this name, where it has this type and is not `None`.
+pub(crate) fn field<'a, T: 'static>(fields: &Fields<'a>, name: &str) -> Option<&'a T> {
+    let (_, value) = fields.iter().find(|field| field.0 == name)?;
+    innermost(*value)?.try_downcast_ref()
+}
+
+/// A game's own enum may have a `None` too.
+pub(super) fn is_option(value: &dyn PartialReflect) -> bool {
+    let info = value.get_represented_type_info();
+    matches!(info, Some(TypeInfo::Enum(choice)) if choice.contains_variant("Some"))
 }
 
 /// What is inside every level of `Some`, or `None` where one level is `None`.
 pub(crate) fn innermost(value: &dyn PartialReflect) -> Option<&dyn PartialReflect> {
     match value.reflect_ref() {
-        ReflectRef::Enum(option) if matches!(option.variant_name(), "Some" | "None") => {
-            innermost(option.field_at(0)?)
-        }
+        ReflectRef::Enum(option) if is_option(value) => innermost(option.field_at(0)?),
         _ => Some(value),
     }
-}
-
-/// Holds a value made in code to the ranges that files are held to.
-pub(crate) fn check_limits(value: &dyn Struct) -> Result<(), Flaw> {
-    let fields = value.get_represented_struct_info().into_iter();
-    for field in fields.flat_map(StructInfo::iter) {
-        let number = value
-            .field(field.name())
-            .and_then(innermost)
-            .and_then(|value| {
-                let count = value.try_downcast_ref::<u32>().map(|count| *count as f32);
-                count.or(value.try_downcast_ref().copied())
-            });
-        if let (Some(number), Some(limits)) = (number, limits(field)) {
-            within(number, limits).map_err(|reason| Flaw::new(field.name(), reason))?;
-        }
-    }
-    Ok(())
-}
-
-/// Refuses a number outside `limits`, NaN included, in words that follow a field's name.
-pub(crate) fn within(number: f32, limits: RangeInclusive<f32>) -> Result<f32, String> {
-    if limits.contains(&number) {
-        return Ok(number);
-    }
-    let (low, high) = limits.into_inner();
-    Err(format!("takes a number from {low} to {high}, not {number}"))
-}
-
-/// A field that exists only in files, and sets several others.
-pub(crate) struct Shorthand {
-    pub name: &'static str,
-    pub takes: &'static TypeInfo,
-    pub sets: [&'static str; 3],
-}
-
-pub(crate) fn shorthands(record: &StructInfo) -> Vec<Shorthand> {
-    use bevy::reflect::Typed;
-    if !record.is::<SamplerPreset>() {
-        return Vec::new();
-    }
-    vec![
-        Shorthand {
-            name: "filter",
-            takes: Filter::type_info(),
-            sets: ["mag_filter", "min_filter", "mip_filter"],
-        },
-        Shorthand {
-            name: "address",
-            takes: Address::type_info(),
-            sets: ["address_u", "address_v", "address_w"],
-        },
-    ]
 }
 
 /// A name without its case and underscores.

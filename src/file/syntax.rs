@@ -23,7 +23,7 @@ pub(crate) fn mask_backslashes(text: &str) -> String {
     let mut rest = text.as_str();
     while let Some((before, after)) = rest.split_once('\\') {
         masked.push_str(before);
-        let escape = ["\\", "\"", "u{"]
+        let escape = ["\\", "\"", "'", "u{"]
             .into_iter()
             .find(|escape| after.starts_with(escape));
         masked.push(if escape.is_some() { '\\' } else { BACKSLASH });
@@ -45,6 +45,21 @@ pub(crate) fn parse(masked: &str) -> Result<Expr<'_>, ron2::Error> {
 pub(crate) fn string(expr: &Expr) -> Option<String> {
     match expr {
         Expr::String(string) => Some(string.value.replace(BACKSLASH, "\\")),
+        _ => None,
+    }
+}
+
+pub(crate) fn number<T: std::str::FromStr>(expr: &Expr) -> Option<T> {
+    match expr {
+        Expr::Number(number) => number.raw.replace('_', "").parse().ok(),
+        _ => None,
+    }
+}
+
+/// The values in `(1, 2)`.
+pub(crate) fn tuple<'e, 'a>(expr: &'e Expr<'a>) -> Option<Vec<&'e Expr<'a>>> {
+    match expr {
+        Expr::Tuple(tuple) => Some(tuple.elements.iter().map(|part| &part.expr).collect()),
         _ => None,
     }
 }

@@ -2,18 +2,22 @@
 
 use bevy::prelude::*;
 
+use super::MapSource;
 use crate::sampler::PresetRef;
 
 /// Declares a map: an image and its preset, then fields of its own with their defaults.
+/// `on uv_set` names the field that chooses its UV set.
 macro_rules! map {
-    ($(#[$meta:meta])* $name:ident { $($(#[$($attribute:tt)*])* $field:ident: $type:ty = $default:expr,)* }) => {
+    ($(#[$meta:meta])* $name:ident $(on $uv_set:ident)? { $($(#[$($attribute:tt)*])* $field:ident: $type:ty = $default:expr,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Reflect)]
         #[reflect(Default)]
         pub struct $name {
-            /// The picture. With the default handle the map is left out.
+            /// The picture's file.
+            ///
+            /// With the default handle the map is left out.
             pub image: Handle<Image>,
-            /// A preset over the image's own sampler, its rules and its assignment.
+            /// The preset that it is read with, over the image's own sampler, rules and assignment.
             pub sampler: Option<PresetRef>,
             $($(#[$($attribute)*])* pub $field: $type,)*
         }
@@ -38,22 +42,18 @@ macro_rules! map {
             }
         }
 
-        impl $crate::material::maps::Map for $name {
-            fn source(&self) -> (&Handle<Image>, &Option<PresetRef>) {
-                (&self.image, &self.sampler)
+        impl<'a> From<&'a $name> for $crate::material::MapSource<'a> {
+            fn from(map: &'a $name) -> Self {
+                Self::new(&map.image, map.sampler.as_ref())$(.on_uv_set(map.$uv_set))?
             }
         }
     };
 }
-pub(super) use map;
-
-pub(super) trait Map {
-    fn source(&self) -> (&Handle<Image>, &Option<PresetRef>);
-}
+pub(crate) use map;
 
 map! {
     /// A picture on a surface.
-    TextureMap {
+    TextureMap on uv_set {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
@@ -62,21 +62,21 @@ map! {
 
 map! {
     /// Tangent-space normals, with two channels or three. Meshes need no tangents.
-    NormalMap {
+    NormalMap on uv_set {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
         /// Scales the tilt; 0 is flat.
         #[reflect(@-16.0..=16.0_f32)]
         strength: f32 = 1.0,
-        /// For maps whose green points down, as DirectX tools write them.
+        /// For maps whose green points down, as DirectX tools write them. Set it if bumps look like dents.
         flip_green: bool = false,
     }
 }
 
 map! {
     /// Grey heights, which tilt the normal.
-    BumpMap {
+    BumpMap on uv_set {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
@@ -99,15 +99,23 @@ pub enum ReflectionProjection {
 map! {
     /// Surroundings that a surface mirrors.
     ReflectionMap {
-        /// The image's layout.
+        /// `Cube` is six stacked faces, and `Sphere` is a photo of a mirrored ball.
         projection: ReflectionProjection = ReflectionProjection::Cube,
         /// The reflection's share of the colour, 0 to 1.
         #[reflect(@0.0..=1.0_f32)]
         reflectivity: f32 = 1.0,
-        /// From the sharpest mip level at 0 to the last at 1, before the preset's `lod_bias`.
+        /// From a mirror at 0 to the blurriest mip level at 1, before the preset's `lod_bias`.
         #[reflect(@0.0..=1.0_f32)]
         blur: f32 = 0.0,
     }
+}
+
+/// The source for the slot that holds reflections of one projection.
+pub(crate) fn reflection(
+    map: &Option<ReflectionMap>,
+    projection: ReflectionProjection,
+) -> MapSource<'_> {
+    MapSource::of(map.as_ref().filter(|map| map.projection == projection))
 }
 
 /// UVs become `rotate(scale * uv) + offset + scroll * t`, where `t` is virtual time.
@@ -116,11 +124,11 @@ map! {
 pub struct UvTransform {
     /// How many tiles cover the mesh's UV square.
     pub scale: Vec2,
-    /// In tiles.
+    /// Shifts the picture, in tiles.
     pub offset: Vec2,
-    /// In degrees about (0, 0), turning as glTF's `KHR_texture_transform` does.
+    /// Turns the picture, in degrees about (0, 0), as glTF's `KHR_texture_transform` does.
     pub rotation: f32,
-    /// In tiles a second. When it changes, the picture goes on from where it is.
+    /// Slides the picture, in tiles a second. When it changes, the picture goes on from where it is.
     pub scroll: Vec2,
 }
 

@@ -2,6 +2,8 @@
 
 use bevy::{math::DVec2, prelude::*, render::render_resource::ShaderType};
 
+use super::declarations::DeclaredIn;
+
 /// A pair of values, each `shift + speed * t`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Motion {
@@ -54,9 +56,10 @@ impl Motion {
     }
 }
 
-/// Mirrors `Motion` in `frame.wgsl`.
-#[derive(Clone, Copy, Default, ShaderType)]
-pub(super) struct MotionData {
+/// Two values in a uniform that grow with virtual time, for `motion_now` in `bevy_texel::frame`.
+#[derive(Clone, Copy, Default, Reflect, ShaderType)]
+#[reflect(@DeclaredIn("bevy_texel::frame"))]
+pub struct MotionData {
     wrapping: UVec4,
     speed: Vec4,
     origin: Vec4,

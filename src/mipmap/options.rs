@@ -1,9 +1,10 @@
 //! What rules and games say about mips.
 
 use bevy::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// What an image's texels mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum TextureRole {
     /// Colour, filtered in linear light.
     Color,
@@ -14,7 +15,7 @@ pub enum TextureRole {
 }
 
 /// What an image's alpha means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum AlphaUse {
     /// Opacity: it weights the colour, and transparent texels take their neighbours' colour.
     Opacity,
@@ -25,7 +26,7 @@ pub enum AlphaUse {
 }
 
 /// The filter that makes each level from the one above.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum MipmapFilter {
     /// The mean of the area covered. The fastest.
     #[default]
@@ -37,15 +38,19 @@ pub enum MipmapFilter {
 }
 
 /// How an image's mips are made. Like a preset, it changes only the fields that are `Some`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Reflect)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Default)]
+#[serde(default, deny_unknown_fields)]
 pub struct MipmapOptions {
     /// `true` gives mips to sprites, UI and images made in code too; `false` gives none.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub generate: Option<bool>,
     /// The filter; `Box` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<MipmapFilter>,
     /// Keeps the coverage at this alpha; by default the cutoff of a masked material.
     #[reflect(@0.0..=1.0_f32)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub alpha_cutoff: Option<f32>,
 }
 

@@ -19,16 +19,16 @@ use bevy::{
     },
     window::PrimaryWindow,
 };
+use serde::{Deserialize, Serialize};
 
 pub use support::MsaaLimit;
 use support::{Features, Neighbours};
 
 use crate::{
-    CorePlugin, TexelSystems, add_once,
-    debug_view::{DebugView, DepthExport, reads_depth},
     overrides::Overridable,
     problems::{Owner, Problem, Problems},
-    quality::{ActiveQualityTiers, Quality, TierInForce},
+    schedule::{TexelSystems, add_once},
+    view::PipelinesPlugin,
 };
 
 /// Adds [`MsaaRequest`], [`CameraMsaaRequest`] and [`MsaaStatus`].
@@ -45,12 +45,14 @@ impl Plugin for MsaaPlugin {
         if app.world().contains_resource::<Memory>() {
             return;
         }
-        add_once::<CorePlugin>(app);
+        add_once::<PipelinesPlugin>(app);
         let reconcile = || reconcile.run_if(resource_exists::<RenderDevice>);
         app.register_type::<MsaaRequest>()
             .register_type::<CameraMsaaRequest>()
             .register_type::<MsaaStatus>()
             .init_resource::<Memory>()
+            .init_resource::<TierMsaa>()
+            .init_resource::<DepthReaders>()
             .add_systems(Last, reconcile().in_set(TexelSystems::Msaa))
             // Bevy panics in `Update` if it finds OIT with MSAA, so that cannot wait for `Last`.
             .add_systems(PreUpdate, reconcile().after(AssetTrackingSystems))
@@ -65,15 +67,25 @@ impl Plugin for MsaaPlugin {
 /// The MSAA for every camera, as far as its target allows. It beats the quality tier. Until a game
 /// makes some request, and again once it has none, cameras keep their own `Msaa`, unless WebGL2
 /// would panic at it.
-#[derive(Resource, Clone, Copy, Debug, PartialEq, Eq, Reflect)]
+#[derive(Resource, Clone, Copy, Debug, PartialEq, Eq, Reflect, Serialize, Deserialize)]
 #[reflect(Resource)]
-pub struct MsaaRequest(pub Msaa);
+pub struct MsaaRequest(#[serde(with = "SerdeMsaa")] pub Msaa);
 
 /// A camera's own request, which beats [`MsaaRequest`]. Cameras on one target must agree, so it
 /// holds for them all, and the highest such request wins.
-#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Reflect)]
+#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Reflect, Serialize, Deserialize)]
 #[reflect(Component)]
-pub struct CameraMsaaRequest(pub Msaa);
+pub struct CameraMsaaRequest(#[serde(with = "SerdeMsaa")] pub Msaa);
+
+/// Bevy's `Msaa` has no serde of its own.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Msaa")]
+enum SerdeMsaa {
+    Off,
+    Sample2,
+    Sample4,
+    Sample8,
+}
 
 /// On every camera: the MSAA that it has, and why.
 #[derive(Component, Clone, Debug, PartialEq, Eq, Reflect)]
@@ -91,6 +103,18 @@ pub struct MsaaStatus {
     pub limit: MsaaLimit,
 }
 
+/// What the quality tier asks for.
+#[derive(Resource, Default)]
+pub(crate) struct TierMsaa {
+    pub count: Option<Msaa>,
+    /// Whether the game uses tiers at all, and so leaves each camera's MSAA to this plugin.
+    pub has_tiers: bool,
+}
+
+/// The cameras whose depth a debug view or an export reads in a shader.
+#[derive(Resource, Default)]
+pub(crate) struct DepthReaders(pub EntityHashSet);
+
 #[derive(Resource, Default)]
 struct Memory {
     allowed: HashMap<(TextureFormat, Msaa), bool>,
@@ -102,22 +126,15 @@ const COUNTS: [Msaa; 4] = [Msaa::Off, Msaa::Sample2, Msaa::Sample4, Msaa::Sample
 #[derive(SystemParam)]
 struct GameRequest<'w> {
     request: Option<Res<'w, MsaaRequest>>,
-    tier: Res<'w, TierInForce>,
-    quality: Option<Res<'w, Quality>>,
-    tiers: Option<Res<'w, ActiveQualityTiers>>,
+    tier: Res<'w, TierMsaa>,
 }
 
 impl GameRequest<'_> {
     fn count(&self) -> Option<Msaa> {
-        let from_tier = || Some(Msaa::from_samples(self.tier.0.as_ref()?.msaa?));
         self.request
             .as_ref()
             .map(|request| request.0)
-            .or_else(from_tier)
-    }
-
-    fn has_tiers(&self) -> bool {
-        self.quality.is_some() || self.tiers.is_some()
+            .or(self.tier.count)
     }
 }
 
@@ -128,7 +145,7 @@ fn make_way_for_oit(
     mut commands: Commands,
 ) {
     if let Ok((msaa, asks)) = cameras.get(added.entity)
-        && (msaa.is_overridden() || asks || game.request.is_some() || game.has_tiers())
+        && (msaa.is_overridden() || asks || game.request.is_some() || game.tier.has_tiers)
     {
         msaa.set(Some(Msaa::Off), &mut commands);
     }
@@ -143,6 +160,7 @@ struct Conditions<'w> {
     components: &'w Components,
     images: Res<'w, Assets<Image>>,
     manual_views: Res<'w, ManualTextureViews>,
+    depth_readers: Res<'w, DepthReaders>,
     game: GameRequest<'w>,
 }
 
@@ -175,7 +193,9 @@ impl Conditions<'_> {
         };
         let samples_depth = || {
             features().any(Features::has_prepass)
-                || cameras.iter().any(CameraStateItem::samples_depth)
+                || cameras.iter().any(|camera| {
+                    camera.binds_depth() || self.depth_readers.0.contains(&camera.entity)
+                })
         };
         let conflict = features().find_map(|features| self.neighbours.conflict(features));
         let conflict = conflict
@@ -207,17 +227,14 @@ struct CameraState {
     request: Option<&'static CameraMsaaRequest>,
     status: Option<&'static MsaaStatus>,
     in_3d: Option<&'static Camera3d>,
-    view: Option<&'static DebugView>,
-    export: Option<&'static DepthExport>,
 }
 
 impl CameraStateItem<'_, '_> {
-    fn samples_depth(&self) -> bool {
+    fn binds_depth(&self) -> bool {
         let usages = self
             .in_3d
             .map(|camera| TextureUsages::from(camera.depth_texture_usages));
-        reads_depth(self.view, self.export)
-            || usages.is_some_and(|usages| usages.contains(TextureUsages::TEXTURE_BINDING))
+        usages.is_some_and(|usages| usages.contains(TextureUsages::TEXTURE_BINDING))
     }
 }
 
@@ -244,16 +261,17 @@ fn reconcile(
     for ((target, _), cameras) in &targets {
         let (offered, conflict) = conditions.offer(&mut memory, target, cameras);
         let limit = conflict.unwrap_or(MsaaLimit::Device);
-        let must_step_in = conflict
-            .is_some_and(|conflict| conflict == MsaaLimit::Device || conditions.game.has_tiers());
+        let must_step_in = conflict.is_some_and(|conflict| {
+            conflict == MsaaLimit::Device || conditions.game.tier.has_tiers
+        });
         let own_requests = cameras.iter().filter_map(|camera| Some(camera.request?.0));
         let request = own_requests
             .max_by_key(Msaa::samples)
             .or(conditions.game.count());
         for camera in cameras {
             let requested = request.unwrap_or_else(|| camera.msaa.own());
-            // Without a request a camera keeps its own count. The exception is a count that would
-            // end the game: an override then stays in place, and otherwise starts if it must.
+            // Without a request a camera keeps its own count, unless drawing with that count would
+            // crash. So a camera that was lowered gets its count back only once that is offered.
             let responsible = camera.msaa.is_overridden() || must_step_in;
             let managed = request.is_some() || (responsible && !offered.contains(&requested));
             let best = offered

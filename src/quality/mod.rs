@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 pub use tiers::{QualityTier, QualityTiers, TierShadows};
 
 use crate::{
-    MsaaPlugin, ShadowPlugin, TexelSystems, add_once,
-    file::loader::register_format,
+    file::{limits::validate, loader::register_format},
     material::{MaterialLimits, Shading},
+    msaa::{MsaaPlugin, TierMsaa},
     problems::{Owner, Problem, Problems},
     sampler::{MipFilter, TierSampling},
-    shadow::ShadowFilter,
-    texture::TierTextures,
+    schedule::{TexelSystems, add_once, add_part},
+    shadow::{ShadowFilter, ShadowPlugin, TierShadowSettings},
+    texture::{TablePlugin, TexturePlugin, TierTextures},
 };
 
 /// Adds [`QualityTiers`] and [`Quality`].
@@ -23,15 +24,33 @@ pub struct QualityPlugin;
 
 impl Plugin for QualityPlugin {
     fn build(&self, app: &mut App) {
-        add_once::<ShadowPlugin>(app);
-        add_once::<MsaaPlugin>(app);
-        register_format::<QualityTiers>(app);
+        add_part::<TexturePlugin>(app);
+        add_part::<ShadowPlugin>(app);
+        add_part::<MsaaPlugin>(app);
+        add_once::<TablePlugin>(app);
+        register_format::<QualityTiers>(app, QualityTiers::file_kind());
+        let world = app.world();
+        let has_tiers =
+            world.contains_resource::<Quality>() || world.contains_resource::<ActiveQualityTiers>();
         app.init_resource::<MaterialLimits>()
+            .init_resource::<TierInForce>()
+            .init_resource::<TierShadowSettings>()
+            .insert_resource(TierMsaa {
+                count: None,
+                has_tiers,
+            })
+            // A camera that is spawned right after this may have to give up its MSAA at once.
+            .add_observer(
+                |_: On<Add, (Quality, ActiveQualityTiers)>, mut msaa: ResMut<TierMsaa>| {
+                    msaa.has_tiers = true
+                },
+            )
             .register_type::<Quality>()
             .register_type::<ActiveQualityTiers>()
             .add_systems(
                 Last,
                 (
+                    report_flaws.run_if(on_message::<AssetEvent<QualityTiers>>),
                     choose_tier,
                     apply_tier.run_if(resource_changed::<TierInForce>),
                 )
@@ -109,14 +128,36 @@ impl QualityOverrides {
 #[derive(Resource, Default, PartialEq)]
 pub(crate) struct TierInForce(pub Option<QualityTier>);
 
+/// Checks tiers that were made or changed in code, as a file's are checked.
+fn report_flaws(
+    mut events: MessageReader<AssetEvent<QualityTiers>>,
+    assets: Res<Assets<QualityTiers>>,
+    server: Res<AssetServer>,
+    mut problems: ResMut<Problems>,
+) {
+    for event in events.read() {
+        if let AssetEvent::Added { id } | AssetEvent::Modified { id } | AssetEvent::Removed { id } =
+            *event
+        {
+            problems.set_flaw(
+                &server,
+                id,
+                assets.get(id).and_then(|tiers| validate(tiers).err()),
+            );
+        }
+    }
+}
+
 fn choose_tier(
     quality: Option<Res<Quality>>,
     active: Option<Res<ActiveQualityTiers>>,
     assets: Res<Assets<QualityTiers>>,
     server: Res<AssetServer>,
     mut in_force: ResMut<TierInForce>,
+    mut msaa: ResMut<TierMsaa>,
     mut problems: ResMut<Problems>,
 ) {
+    msaa.has_tiers = quality.is_some() || active.is_some();
     let none = QualityTiers::default();
     let tiers = match active.map(|active| (assets.get(&active.0), server.load_state(&active.0))) {
         Some((Some(tiers), _)) => tiers,
@@ -156,8 +197,15 @@ fn apply_tier(
     in_force: Res<TierInForce>,
     mut textures: ResMut<TierTextures>,
     mut limits: ResMut<MaterialLimits>,
+    mut shadows: ResMut<TierShadowSettings>,
+    mut msaa: ResMut<TierMsaa>,
 ) {
     let tier = in_force.0.clone().unwrap_or_default();
+    msaa.count = tier.msaa.map(Msaa::from_samples);
+    *shadows = TierShadowSettings {
+        sampling: tier.shadows.sampling(),
+        map_size: tier.shadows.map_size,
+    };
     textures.set_if_neq(TierTextures(in_force.0.is_some().then_some(TierSampling {
         anisotropy: tier.anisotropy,
         mip_filter: tier.mip_filter,

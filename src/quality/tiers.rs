@@ -1,34 +1,45 @@
 //! [`QualityTiers`] and what a tier holds.
 
 use bevy::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     file::{
         Format,
+        attributes::PowerOfTwo,
         dependencies::asset_with_dependencies,
-        schema::{check_limits, same_name},
+        formats::FileKind,
+        limits::check_limits,
+        schema::{same_name, spelled},
     },
     material::Shading,
     problems::Flaw,
     sampler::{MipFilter, PresetRef, SamplerPreset},
-    shadow::{ShadowFilter, ShadowSampling},
+    shadow::{SOFTNESS, ShadowFilter, ShadowSampling},
 };
 
 /// A tier's shadow settings.
-#[derive(Clone, Debug, Default, PartialEq, Reflect)]
+#[derive(Clone, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Default)]
+#[serde(default, deny_unknown_fields)]
 pub struct TierShadows {
-    /// The comparison preset.
+    /// The preset that shadow maps are read with. It needs `compare`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub sampler: Option<PresetRef>,
-    /// Another for point lights.
+    /// Another preset for point lights.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub point_sampler: Option<PresetRef>,
-    /// The filter.
+    /// How many samples soften a shadow's edge.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<ShadowFilter>,
-    /// Spreads the filter's taps.
-    #[reflect(@0.0..=8.0_f32)]
+    /// Widens a filtered shadow's edge.
+    #[reflect(@SOFTNESS)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub softness: Option<f32>,
-    /// The side of a directional or spot light's map: a power of two from 64 to 8192.
-    #[reflect(@64.0..=8192.0_f32)]
+    /// The side of a directional or spot light's map, a power of two. Larger gives finer shadows
+    /// and takes more memory.
+    #[reflect(@64.0..=8192.0_f32, @PowerOfTwo)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub map_size: Option<u32>,
 }
 
@@ -52,37 +63,45 @@ impl TierShadows {
 }
 
 /// One entry of an options menu. A field that is `None` leaves the game as it is.
-#[derive(Clone, Debug, Default, PartialEq, Reflect)]
+#[derive(Clone, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Default)]
+#[serde(default, deny_unknown_fields)]
 pub struct QualityTier {
-    /// What [`Quality`](crate::Quality) chooses it by, in any letter case.
+    /// The tier's name in the menu. `Quality` chooses it by this, in any letter case.
     pub name: String,
-    /// 1, 2, 4 or 8 samples.
-    #[reflect(@1.0..=8.0_f32)]
+    /// Smooths the edges of shapes with 2, 4 or 8 samples; 1 is off.
+    #[reflect(@1.0..=8.0_f32, @PowerOfTwo)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub msaa: Option<u32>,
-    /// Given to all-linear 3D textures whose presets name none, and a cap on those that do.
+    /// Keeps ground sharp at a slant. All-linear 3D textures get it where their presets name none,
+    /// and it caps those that do.
     #[reflect(@1.0..=16.0_f32)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub anisotropy: Option<u32>,
     /// The mip filter of smooth 3D textures.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub mip_filter: Option<MipFilter>,
-    /// Added to their bias, in this crate's materials.
+    /// Added to the bias of smooth 3D textures, in this crate's materials. Above 0 is softer.
     #[reflect(@-16.0..=16.0_f32)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub lod_bias: Option<f32>,
-    /// The sharpest level that they use.
+    /// The sharpest mip level that smooth 3D textures use; 0 is the full size.
     #[reflect(@0.0..=16.0_f32)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub lod_min: Option<f32>,
-    /// What `Phong` materials are drawn with.
+    /// Draws `Phong` materials in a cheaper way.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_shading: Option<Shading>,
     /// `false` turns normal and bump maps off in Blinn-Phong, and water's second ripples.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub normal_maps: Option<bool>,
-    /// Shadows.
+    /// How shadows are filtered.
     pub shadows: TierShadows,
 }
 
 impl QualityTier {
     pub(super) fn check(&self) -> Result<(), Flaw> {
         check_limits(self)?;
-        check_limits(&self.shadows).map_err(|flaw| flaw.within("shadows"))?;
         if self.name.trim().is_empty() {
             return Err(Flaw::new("name", "is needed, to choose the tier by"));
         }
@@ -116,16 +135,22 @@ impl QualityTier {
 
 /// The asset of `*.quality.ron` files. It applies once it is in
 /// [`ActiveQualityTiers`](crate::ActiveQualityTiers).
-#[derive(Clone, Debug, Default, PartialEq, Reflect)]
+#[derive(Clone, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Default)]
+#[serde(default, deny_unknown_fields)]
 pub struct QualityTiers {
     /// The tier in force while the game has no [`Quality`](crate::Quality).
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<String>,
     /// In menu order.
     pub tiers: Vec<QualityTier>,
 }
 
 impl QualityTiers {
+    pub(crate) fn file_kind() -> FileKind {
+        FileKind::new::<Self>("quality.ron")
+    }
+
     /// `low`, `medium`, `high` and `ultra`, which can be chosen with any file or none.
     pub fn built_in() -> Self {
         let tier = |name: &str, msaa, anisotropy, filter, map_size| QualityTier {
@@ -170,9 +195,7 @@ impl QualityTiers {
             &self.tiers
         };
         let names: Vec<_> = tiers.iter().map(|tier| tier.name.as_str()).collect();
-        crate::file::schema::spelled(name, "tier", &names)
-            .err()
-            .unwrap_or_default()
+        spelled(name, "tier", &names).err().unwrap_or_default()
     }
 }
 
@@ -181,7 +204,6 @@ const MAX_TIERS: usize = 64;
 asset_with_dependencies!(QualityTiers);
 
 impl Format for QualityTiers {
-    const EXTENSION: &'static str = "quality.ron";
     const EXTENDS: bool = false;
 
     fn check(&self) -> Result<(), Flaw> {

@@ -5,13 +5,18 @@ use std::fmt;
 use bevy::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::format::{LAYERED, anisotropy_needs_linear, border_needs_its_mode};
 use crate::{
-    file::{Format, schema::same_name},
+    file::{
+        attributes::{Embeds, NoEffect},
+        limits::check_limits,
+        schema::same_name,
+    },
     problems::{Flaw, path_text},
 };
 
 /// How texels are blended when a texture is shrunk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum Filter {
     /// The nearest texel.
     Nearest,
@@ -20,7 +25,7 @@ pub enum Filter {
 }
 
 /// How texels are blended when a texture is enlarged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum MagFilter {
     /// The nearest texel.
     Nearest,
@@ -44,7 +49,7 @@ pub enum MipFilter {
 }
 
 /// What lies beyond a texture's edge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum Address {
     /// The texture tiles.
     Repeat,
@@ -59,7 +64,7 @@ pub enum Address {
 }
 
 /// The colour beyond the edge under [`Address::ClampToBorder`].
-#[derive(Clone, Copy, Debug, PartialEq, Reflect)]
+#[derive(Clone, Copy, Debug, PartialEq, Reflect, Serialize, Deserialize)]
 pub enum Border {
     /// (0, 0, 0, 0).
     TransparentBlack,
@@ -68,7 +73,7 @@ pub enum Border {
     /// (1, 1, 1, 1).
     OpaqueWhite,
     /// Any colour. Emulated.
-    Custom(Color),
+    Custom(#[serde(with = "crate::file::color")] Color),
 }
 
 impl Border {
@@ -83,7 +88,7 @@ impl Border {
 }
 
 /// A depth test, `reference OP stored`, with depth 0 near and 1 far: `LessEqual` means lit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the names are the operators")]
 pub enum Compare {
     Never,
@@ -109,38 +114,55 @@ pub enum Compare {
 /// };
 /// assert!(ground.validate().is_ok());
 /// ```
-#[derive(Asset, Clone, Copy, Debug, Default, PartialEq, Reflect)]
-#[reflect(Default)]
+#[derive(Asset, Clone, Copy, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
+#[reflect(Default, PartialEq, @LAYERED)]
+#[serde(default, deny_unknown_fields)]
 pub struct SamplerPreset {
-    /// The filter for enlarging.
+    /// Close up: `Nearest` is blocky, `Linear` soft, `Cubic` smoother and `Sharp` clean pixel art.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub mag_filter: Option<MagFilter>,
-    /// The filter for shrinking.
+    /// Far away: `Nearest` sparkles, and `Linear` is calm.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub min_filter: Option<Filter>,
-    /// The filter between mip levels.
+    /// Between the smaller copies of a texture, its mip levels. `Off` uses the full size alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub mip_filter: Option<MipFilter>,
-    /// The address mode across.
+    /// What lies past the texture's left and right edges.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub address_u: Option<Address>,
-    /// The address mode down.
+    /// What lies past its top and bottom edges.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub address_v: Option<Address>,
-    /// The address mode in depth, for 3D textures.
+    /// What lies past the front and back of a 3D texture.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub address_w: Option<Address>,
-    /// The colour for [`Address::ClampToBorder`].
+    /// The colour past the edge with `ClampToBorder`.
+    #[reflect(@NoEffect(border_needs_its_mode))]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub border: Option<Border>,
-    /// The most samples along a slanted footprint, 1 to 16. Above 1 no filter may be nearest.
-    #[reflect(@1.0..=16.0_f32)]
+    /// Keeps ground sharp at a slant; 16 is the sharpest. Above 1 no filter may be nearest.
+    #[reflect(@1.0..=16.0_f32, @NoEffect(anisotropy_needs_linear))]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub anisotropy: Option<u32>,
-    /// Added to the mip level, -16 to 16. Emulated.
+    /// Added to the mip level: below 0 is sharper and may shimmer, above 0 is softer. Emulated.
     #[reflect(@-16.0..=16.0_f32)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub lod_bias: Option<f32>,
-    /// The sharpest level used.
+    /// The sharpest mip level used; 0 is the full size.
     #[reflect(@0.0..=1000.0_f32)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub lod_min: Option<f32>,
-    /// The blurriest level used.
+    /// The blurriest mip level used.
     #[reflect(@0.0..=1000.0_f32)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub lod_max: Option<f32>,
-    /// Whether coordinates count texels of level 0. Emulated.
+    /// Whether UVs count texels instead of tiles. Emulated.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub unnormalized: Option<bool>,
-    /// The test for a depth texture. `Some(None)` clears a weaker layer's.
+    /// The test for a shadow map or another depth texture; `LessEqual` is the usual one.
+    ///
+    /// `Some(None)` clears a weaker layer's.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub compare: Option<Option<Compare>>,
 }
 
@@ -277,7 +299,7 @@ impl SamplerPreset {
 
     /// Checks the ranges, and that the fields do not contradict each other.
     pub fn validate(&self) -> Result<(), Flaw> {
-        crate::file::schema::check_limits(self)?;
+        check_limits(self)?;
         if let Some(filter) = self.filter_against_anisotropy() {
             let reason = format!("above 1 needs linear filters, but `{filter}` is Nearest");
             return Err(Flaw::new("anisotropy", reason));
@@ -292,18 +314,9 @@ impl SamplerPreset {
     }
 }
 
-impl Format for SamplerPreset {
-    const EXTENSION: &'static str = "sampler.ron";
-    const EXTENDS: bool = true;
-
-    fn check(&self) -> Result<(), Flaw> {
-        self.validate()
-    }
-}
-
 /// A preset by handle or by value. It displays as its path, its built-in name or `(inline)`.
 #[derive(Clone, Debug, PartialEq, Reflect)]
-#[reflect(Default)]
+#[reflect(Default, @Embeds::new::<SamplerPreset>())]
 pub enum PresetRef {
     /// An asset, whose edits are followed.
     Asset(Handle<SamplerPreset>),

@@ -228,7 +228,6 @@ pub struct Emulation {
 }
 
 impl Emulation {
-    // Mirrored in `sampling.wgsl`.
     const BIAS: u32 = 1;
     const UNNORMALIZED: u32 = 1 << 1;
     const MIRROR_ONCE: [u32; 2] = [1 << 2, 1 << 3];
@@ -238,6 +237,24 @@ impl Emulation {
     const MAG_NEAREST: u32 = 1 << 8;
     const MIN_NEAREST: u32 = 1 << 9;
     const MIP_NEAREST: u32 = 1 << 10;
+    /// Set by a shader whose derivatives come from other coordinates than the ones looked up.
+    const OTHER_GRADIENT: u32 = 1 << 11;
+
+    /// For `sampling.wgsl`.
+    pub(crate) const CONSTANTS: [(&str, u32); 12] = [
+        ("BIAS", Self::BIAS),
+        ("UNNORMALIZED", Self::UNNORMALIZED),
+        ("MIRROR_ONCE_U", Self::MIRROR_ONCE[0]),
+        ("MIRROR_ONCE_V", Self::MIRROR_ONCE[1]),
+        ("BORDER_U", Self::BORDER[0]),
+        ("BORDER_V", Self::BORDER[1]),
+        ("CUBIC", Self::CUBIC),
+        ("SHARP", Self::SHARP),
+        ("MAG_NEAREST", Self::MAG_NEAREST),
+        ("MIN_NEAREST", Self::MIN_NEAREST),
+        ("MIP_NEAREST", Self::MIP_NEAREST),
+        ("OTHER_GRADIENT", Self::OTHER_GRADIENT),
+    ];
 
     /// The `features` argument of `sample_emulated`; 0 when the hardware does everything.
     pub fn features(&self) -> u32 {

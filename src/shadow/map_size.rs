@@ -6,11 +6,12 @@ use bevy::{
     prelude::*,
     render::renderer::RenderDevice,
 };
+use serde::{Deserialize, Serialize};
 
+use super::TierShadowSettings;
 use crate::{
     overrides::Overridable,
     problems::{Owner, Problem, Problems},
-    quality::TierInForce,
 };
 
 const SMALLEST_MAP: u32 = 64;
@@ -18,8 +19,9 @@ const BYTES_PER_TEXEL: u64 = 4;
 
 /// The most memory that a tier's `map_size` may take. Each cascade of a directional light and each
 /// spot light has a map of that size, which is halved, with a notice, until they all fit.
-#[derive(Resource, Clone, Copy, Debug, PartialEq, Eq, Reflect)]
+#[derive(Resource, Clone, Copy, Debug, PartialEq, Eq, Reflect, Serialize, Deserialize)]
 #[reflect(Resource, Default)]
+#[serde(default)]
 pub struct ShadowBudget {
     /// 512 by default.
     pub mebibytes: u32,
@@ -39,15 +41,14 @@ pub(super) fn fit_map_size(
         &InheritedVisibility,
     )>,
     spots: Query<(&SpotLight, &InheritedVisibility)>,
-    tier: Res<TierInForce>,
+    tier: Res<TierShadowSettings>,
     budget: Option<Res<ShadowBudget>>,
     device: Option<Res<RenderDevice>>,
     mut problems: ResMut<Problems>,
     mut commands: Commands,
 ) {
-    let wanted = tier.0.as_ref().and_then(|tier| tier.shadows.map_size);
     let mut notice = None;
-    let size = wanted.map(|wanted| {
+    let size = tier.map_size.map(|wanted| {
         // Lights out of view count too, so that the size does not change as the camera turns.
         let cascades = suns
             .iter()

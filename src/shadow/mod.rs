@@ -16,14 +16,20 @@ use serde::{Deserialize, Serialize};
 pub use map_size::ShadowBudget;
 
 use crate::{
-    TexelSystems, TexturePlugin, add_once,
-    material::frame::ViewShadowFilter,
+    file::limits::within,
     overrides::Overridable,
-    problems::{Owner, Problem, Problems},
-    quality::TierInForce,
-    sampler::{Hardware, PresetRef, SamplerPreset, Sampling, Target, resolve},
-    texture::presets::{Presets, Unusable},
+    problems::{Flaw, Owner, Problem, Problems},
+    sampler::{Filter, Hardware, PresetRef, SamplerPreset, Sampling, Target, resolve},
+    schedule::{TexelSystems, add_once, add_part},
+    texture::{
+        TablePlugin, TexturePlugin,
+        presets::{Presets, Unusable},
+    },
+    view::{PipelinesPlugin, frame::ViewShadowFilter},
 };
+
+/// How far a filter's taps can be spread.
+pub(crate) const SOFTNESS: std::ops::RangeInclusive<f32> = 0.0..=8.0;
 
 /// Adds [`ShadowSampling`], [`CameraShadowFilter`] and [`ShadowBudget`].
 #[derive(Default)]
@@ -39,8 +45,11 @@ impl Plugin for ShadowPlugin {
         if app.world().contains_resource::<ShadowsInForce>() {
             return;
         }
-        add_once::<TexturePlugin>(app);
+        add_part::<TexturePlugin>(app);
+        add_once::<TablePlugin>(app);
+        add_once::<PipelinesPlugin>(app);
         app.init_resource::<ShadowsInForce>()
+            .init_resource::<TierShadowSettings>()
             .init_resource::<ShadowBudget>()
             .register_type::<ShadowBudget>()
             .register_type::<ShadowSampling>()
@@ -85,14 +94,18 @@ impl ShadowFilter {
 
     /// The width in taps and the softness, as the shaders take them.
     pub(crate) fn setting(self, softness: f32) -> Vec2 {
-        Vec2::new(self as u8 as f32 + 1.0, softness.max(0.0))
+        Vec2::new(
+            self as u8 as f32 + 1.0,
+            softness.max(*SOFTNESS.start()).min(*SOFTNESS.end()),
+        )
     }
 }
 
 /// How shadow maps are read, by every material. It beats the quality tier, and removing it
 /// restores Bevy's samplers and each camera's `ShadowFilteringMethod`.
-#[derive(Resource, Clone, Debug, PartialEq, Reflect)]
+#[derive(Resource, Clone, Debug, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Resource, Default)]
+#[serde(default)]
 pub struct ShadowSampling {
     /// A preset with `compare`.
     pub sampler: PresetRef,
@@ -100,7 +113,7 @@ pub struct ShadowSampling {
     pub point_sampler: Option<PresetRef>,
     /// By default `Single` for a nearest preset, and `Pcf5x5` for a linear one.
     pub filter: Option<ShadowFilter>,
-    /// Spreads the taps of `Pcf3x3` and `Pcf5x5`; 1 is their exact width.
+    /// Spreads the taps of `Pcf3x3` and `Pcf5x5`; 1 is their exact width, and 8 the most.
     pub softness: f32,
 }
 
@@ -124,7 +137,7 @@ impl ShadowSampling {
 
 /// A camera's own shadow filter, which beats [`ShadowSampling`]'s and the tier's. Bevy has one
 /// comparison sampler for all cameras, so that cannot differ.
-#[derive(Component, Clone, Copy, Debug, PartialEq, Reflect)]
+#[derive(Component, Clone, Copy, Debug, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Component)]
 pub struct CameraShadowFilter {
     /// The filter.
@@ -161,8 +174,8 @@ impl Comparison {
         let value = SamplerPreset {
             compare: value.compare,
             ..SamplerPreset::SHADOW_SOFT.with_filter(match value.nearest_filter() {
-                Some("mag_filter" | "min_filter") => crate::Filter::Nearest,
-                _ => crate::Filter::Linear,
+                Some("mag_filter" | "min_filter") => Filter::Nearest,
+                _ => Filter::Linear,
             })
         };
         let target = Target {
@@ -182,6 +195,13 @@ impl Comparison {
     }
 }
 
+/// What the quality tier asks for.
+#[derive(Resource, Default)]
+pub(crate) struct TierShadowSettings {
+    pub sampling: Option<ShadowSampling>,
+    pub map_size: Option<u32>,
+}
+
 #[derive(Resource, Default)]
 struct ShadowsInForce {
     /// For directional and spot lights, then for point lights.
@@ -191,15 +211,14 @@ struct ShadowsInForce {
 
 fn choose_samplers(
     requested: Option<Res<ShadowSampling>>,
-    tier: Res<TierInForce>,
+    tier: Res<TierShadowSettings>,
     presets: Res<Presets>,
     server: Res<AssetServer>,
     mut in_force: ResMut<ShadowsInForce>,
     mut problems: ResMut<Problems>,
 ) {
-    let from_tier = tier.0.as_ref().and_then(|tier| tier.shadows.sampling());
     let mut problem = None;
-    match requested.as_deref().or(from_tier.as_ref()) {
+    match requested.as_deref().or(tier.sampling.as_ref()) {
         None => *in_force = default(),
         Some(wanted) => {
             let of = |preset| Comparison::of(preset, &presets, &server);
@@ -236,15 +255,20 @@ fn set_camera_filters(
         With<Camera3d>,
     >,
     in_force: Res<ShadowsInForce>,
+    mut problems: ResMut<Problems>,
     mut commands: Commands,
 ) {
+    let mut flaw = None;
     for (method, own_filter) in &cameras {
         let chosen = in_force.filter_for(own_filter);
+        flaw = flaw.or(chosen.and_then(|chosen| within(chosen.softness, SOFTNESS).err()));
         method.set(
             chosen.map(|chosen| chosen.filter.nearest_method()),
             &mut commands,
         );
     }
+    let problem = flaw.map(|reason| Problem::error("shadows", Flaw::new("softness", reason)));
+    problems.set(Owner::Setting("softness"), Vec::from_iter(problem));
 }
 
 #[derive(Resource, Default)]

@@ -110,9 +110,9 @@ impl Builder {
 
 fn make(mut image: Image, recipe: &Recipe, pool: Option<&TaskPool>) -> Result<Texels, String> {
     let descriptor = &mut image.texture_descriptor;
-    if recipe.cube {
+    if recipe.cut.is_some() {
+        descriptor.size.depth_or_array_layers *= descriptor.size.height / descriptor.size.width;
         descriptor.size.height = descriptor.size.width;
-        descriptor.size.depth_or_array_layers = 6;
     }
     let has_own_mips = descriptor.mip_level_count > 1;
     let unrepaired = (recipe.keeps_level_0 && recipe.mips.bleeds()).then(|| image.data.clone());

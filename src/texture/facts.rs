@@ -256,10 +256,11 @@ impl Facts {
         self.size.width.max(height).max(1).ilog2() + 1
     }
 
-    /// Six square faces, one above the other.
-    pub(super) fn is_stacked_cube(&self) -> bool {
+    /// How many squares it holds, one above the other or as layers.
+    pub(super) fn stacked_squares(&self) -> Option<u32> {
         let size = self.size;
-        (size.height, size.depth_or_array_layers) == (size.width * 6, 1)
-            || (size.height, size.depth_or_array_layers) == (size.width, 6)
+        let is_whole = size.height.checked_rem(size.width) == Some(0);
+        let is_one_stack = size.height == size.width || size.depth_or_array_layers == 1;
+        (is_whole && is_one_stack).then(|| size.height / size.width * size.depth_or_array_layers)
     }
 }

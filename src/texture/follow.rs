@@ -11,12 +11,10 @@ use super::{
     facts::{Device, Facts},
     gpu::Order,
     presets::Presets,
+    rules::{ActiveTextureRules, TextureRules},
     table::{Entry, Textures},
 };
-use crate::{
-    problems::{Owner, Problem, Problems, asset_name, path_text},
-    sampler::{ActiveTextureRules, TextureRules},
-};
+use crate::problems::{Owner, Problem, Problems, asset_name, path_text};
 
 pub(super) fn follow_rules(
     active: Option<Res<ActiveTextureRules>>,

@@ -311,7 +311,7 @@ impl Gpu<'_> {
             let (copy, all_levels) = match with_room {
                 Some(own) => (None, upload::view(own, None)),
                 None => {
-                    let image = upload::as_copy(image, upload.recipe.cube);
+                    let image = upload::as_copy(image, upload.recipe.cut);
                     let copy = upload::empty(device, &image, level_count, default_sampler);
                     let all_levels = upload::view(&copy, None);
                     (Some(copy), all_levels)

@@ -5,12 +5,13 @@ use bevy::{
     render::render_resource::{TextureDimension, TextureFormat},
 };
 
+use super::rules::TextureRule;
 use super::{
     builds::{Home, State},
     slots::SlotState,
     table::Textures,
 };
-use crate::sampler::{PresetRef, Sampling, TextureRule};
+use crate::sampler::{PresetRef, Sampling};
 
 /// What is in force for an image.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use super::{
     rule_index::RuleIndex,
 };
 use crate::{
-    file::schema::check_limits,
+    file::limits::check_limits,
     mipmap::MipmapOptions,
     sampler::{PresetRef, SamplerPreset},
 };

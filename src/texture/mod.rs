@@ -25,8 +25,9 @@ mod layers;
 pub(crate) mod plan;
 pub(crate) mod presets;
 mod reconcile;
-mod reflected;
+pub(crate) mod reflected;
 mod rule_index;
+mod rules;
 mod samplers;
 pub(crate) mod slots;
 mod table;
@@ -40,13 +41,13 @@ pub(crate) use facts::PACKED_DEPTH_LABEL;
 #[cfg(feature = "editor")]
 pub(crate) use inventory::Inventory;
 pub use inventory::TextureInfo;
-pub use reflected::TexelAppExt;
+pub use rules::{ActiveTextureRules, TextureRule, TextureRules};
 pub use samplers::Samplers;
 
 use crate::{
-    CorePlugin, TexelSystems, add_once, ensure_asset,
     file::loader::register_format,
-    sampler::{ActiveTextureRules, SamplerPreset, TextureRules, TierSampling},
+    sampler::{SamplerPreset, TierSampling},
+    schedule::{TexelSystems, add_once, ensure_asset},
 };
 
 /// What the quality tier asks of the files in 3D materials.
@@ -64,13 +65,34 @@ impl Plugin for TexturePlugin {
     }
 
     fn build(&self, app: &mut App) {
-        if app.world().contains_resource::<table::Textures>() {
-            return;
+        add_once::<TablePlugin>(app);
+        app.insert_resource(FollowsRules);
+    }
+
+    fn finish(&self, app: &mut App) {
+        // Registered late, since a game may leave out the plugins that these come from.
+        if app.world().contains_resource::<Assets<StandardMaterial>>() {
+            reflected::register_3d::<StandardMaterial>(app);
         }
-        add_once::<CorePlugin>(app);
+        #[cfg(feature = "sprite")]
+        if app.world().contains_resource::<Assets<ColorMaterial>>() {
+            reflected::register_2d::<ColorMaterial>(app);
+        }
+    }
+}
+
+#[derive(Resource)]
+struct FollowsRules;
+
+/// The table. This crate's materials need it for their own maps even without [`TexturePlugin`].
+#[derive(Default)]
+pub(crate) struct TablePlugin;
+
+impl Plugin for TablePlugin {
+    fn build(&self, app: &mut App) {
         ensure_asset::<Image>(app);
-        register_format::<SamplerPreset>(app);
-        register_format::<TextureRules>(app);
+        register_format::<SamplerPreset>(app, SamplerPreset::file_kind());
+        register_format::<TextureRules>(app, TextureRules::file_kind());
         let handles = app
             .world()
             .resource::<Assets<Image>>()
@@ -91,7 +113,7 @@ impl Plugin for TexturePlugin {
                 (
                     presets::follow_presets.in_set(TexelSystems::Presets),
                     (
-                        follow::follow_rules,
+                        follow::follow_rules.run_if(resource_exists::<FollowsRules>),
                         follow::follow_images,
                         builder::advance_builds.run_if(builder::is_busy),
                         reconcile::reconcile,
@@ -103,16 +125,5 @@ impl Plugin for TexturePlugin {
             );
         gpu::plugin(app);
         slots::plugin(app);
-    }
-
-    fn finish(&self, app: &mut App) {
-        // Registered late, since a game may leave out the plugins that these come from.
-        if app.world().contains_resource::<Assets<StandardMaterial>>() {
-            app.register_texel_material::<StandardMaterial>();
-        }
-        #[cfg(feature = "sprite")]
-        if app.world().contains_resource::<Assets<ColorMaterial>>() {
-            app.register_texel_material_2d::<ColorMaterial>();
-        }
     }
 }

@@ -19,7 +19,7 @@ use crate::{
 
 /// Who reads the texture.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Reader {
+pub(crate) enum Consumer {
     /// Whatever binds the image's own handle: sprites, UI, 2D and unregistered materials.
     Image,
     /// The same through a handle from `Samplers::variant`.
@@ -34,14 +34,25 @@ pub(crate) enum Reader {
 pub(crate) enum Shape {
     Flat,
     /// Flat, and only the first channel is read.
-    Heights,
+    RedOnly,
     Cube,
+    Array,
+}
+
+impl Shape {
+    pub(crate) fn dimension(self) -> TextureViewDimension {
+        match self {
+            Self::Flat | Self::RedOnly => TextureViewDimension::D2,
+            Self::Cube => TextureViewDimension::Cube,
+            Self::Array => TextureViewDimension::D2Array,
+        }
+    }
 }
 
 /// One use of an image.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Usage {
-    pub reader: Reader,
+    pub consumer: Consumer,
     /// `None` where only the format tells.
     pub role: Option<TextureRole>,
     pub alpha: AlphaUse,
@@ -53,9 +64,9 @@ pub(crate) struct Usage {
 }
 
 impl Usage {
-    pub(crate) fn new(reader: Reader, role: Option<TextureRole>) -> Self {
+    pub(crate) fn new(consumer: Consumer, role: Option<TextureRole>) -> Self {
         Self {
-            reader,
+            consumer,
             role,
             alpha: AlphaUse::Data,
             cutoff: None,
@@ -65,7 +76,7 @@ impl Usage {
     }
 
     pub(super) fn is_ours(&self) -> bool {
-        matches!(self.reader, Reader::Texel(_))
+        matches!(self.consumer, Consumer::Texel(_))
     }
 
     /// For the map whose alpha, times `tint`, a material uses in this mode.
@@ -107,8 +118,8 @@ pub(super) struct Layers {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Recipe {
     pub mips: MipRecipe,
-    /// Whether the image is cut into six faces.
-    pub cube: bool,
+    /// What an image of stacked squares is cut into: a cube or an array.
+    pub cut: Option<TextureViewDimension>,
     /// Whether the texels come from the file again; see [`ktx2`].
     pub rereads_file: bool,
     /// Whether it only adds levels, and repairs nothing.
@@ -160,21 +171,25 @@ impl Planner<'_> {
         let facts = self.facts;
         let ours = usage.is_ours();
         let (options, from_file) = (layers.options, self.path.is_some());
-        let in_3d = ours || usage.reader == Reader::Material;
+        let in_3d = ours || usage.consumer == Consumer::Material;
         let named_role = options.role.or(usage.role);
         let role = named_role.unwrap_or(match facts.format.is_srgb() {
             true => TextureRole::Color,
             false => TextureRole::Data,
         });
-        let cube = usage.reader == Reader::Texel(Shape::Cube)
-            && facts.dimension != TextureViewDimension::Cube;
+        let shape = match usage.consumer {
+            Consumer::Texel(shape) => shape.dimension(),
+            _ => TextureViewDimension::D2,
+        };
+        let cut = Some(shape)
+            .filter(|shape| ![TextureViewDimension::D2, facts.dimension].contains(shape));
         let may_repair = in_3d && named_role.is_some() && facts.readable;
         let (format, decode_srgb) = match may_repair {
-            true => self.format_for(role, usage.reader),
+            true => self.format_for(role, usage.consumer),
             false => (facts.view_format, false),
         };
-        if let Reader::Texel(shape) = usage.reader {
-            self.check_suits(shape, cube, format)?;
+        if ours {
+            self.check_suits(shape, cut.is_some(), format)?;
         } else if usage.role.is_some() {
             // Only `StandardMaterial`'s slots have a role, and they are all 2D.
             facts.check_flat()?;
@@ -191,14 +206,14 @@ impl Planner<'_> {
         let may_refuse = usage.non_filtering || (wide_floats && usage.role.is_none());
         let depth = format.has_depth_aspect();
         let target = Target {
-            emulates: ours,
+            emulates: ours && shape != TextureViewDimension::D2Array,
             filterable: !facts.packed
                 && (depth
                     && layers.preset.compare.flatten().or(own.compare).is_some()
-                    && (own.compare.is_some() || usage.reader == Reader::Variant)
+                    && (own.compare.is_some() || usage.consumer == Consumer::Variant)
                     || self.device.filters(format) && (own.filters() || !may_refuse)),
-            compares: match usage.reader {
-                Reader::Variant if depth => None,
+            compares: match usage.consumer {
+                Consumer::Variant if depth => None,
                 _ => Some(own.compare.is_some() && !ours),
             },
             hardware_borders: self.device.hardware_borders(),
@@ -233,7 +248,7 @@ impl Planner<'_> {
             None => usage.alpha,
         });
         let filter = options.mipmaps.filter.unwrap_or_default();
-        let is_cube = cube || facts.dimension == TextureViewDimension::Cube;
+        let is_cube = [shape, facts.dimension].contains(&TextureViewDimension::Cube);
         let mip_recipe = MipRecipe {
             format,
             decode_srgb,
@@ -254,28 +269,29 @@ impl Planner<'_> {
         let may_be_decoded = |path| facts.reworkable && ktx2::may_be_decoded(path, facts.format);
         let rereads_file = may_repair && self.path.is_some_and(may_be_decoded);
         let converts = format != facts.view_format || decode_srgb;
-        let repairs = bleeds || cube || rereads_file || converts;
+        let repairs = bleeds || cut.is_some() || rereads_file || converts;
         let recipe = Recipe {
             mips: mip_recipe,
-            cube,
+            cut,
             rereads_file,
             keeps_level_0: !repairs,
         };
-        // What is too large for the device is too large with mips as well. A cube was checked above.
+        // What is too large for the device is too large with mips as well. A cut one was checked above.
         let fits_device = || {
-            cube || self
-                .device
-                .refusal(&Facts {
-                    format,
-                    ..facts.clone()
-                })
-                .is_none()
+            cut.is_some()
+                || self
+                    .device
+                    .refusal(&Facts {
+                        format,
+                        ..facts.clone()
+                    })
+                    .is_none()
         };
         Ok(Plan {
             recipe: ((mips || repairs) && fits_device()).then_some(recipe),
             mips,
             sampler: changes_sampler.then_some(resolved.hardware),
-            own_texture_serves: !cube
+            own_texture_serves: cut.is_none()
                 && self.device.refusal(facts).is_none()
                 && (!converts || self.device.filters(facts.view_format)),
             sampling,
@@ -284,19 +300,33 @@ impl Planner<'_> {
         })
     }
 
-    fn check_suits(&self, shape: Shape, cut: bool, format: TextureFormat) -> Result<(), String> {
+    fn check_suits(
+        &self,
+        shape: TextureViewDimension,
+        cut: bool,
+        format: TextureFormat,
+    ) -> Result<(), String> {
         let facts = self.facts;
         let (width, height) = (facts.size.width, facts.size.height);
         let mut size = facts.size;
-        if cut {
-            if !(facts.is_stacked_cube() && facts.filterable_on_cpu() && facts.readable) {
+        let can_cut = facts.filterable_on_cpu() && facts.readable;
+        if cut && shape == TextureViewDimension::D2Array {
+            let layers = facts
+                .stacked_squares()
+                .filter(|layers| can_cut && *layers > 1);
+            size.depth_or_array_layers = layers.ok_or_else(|| {
+                format!("it is {width}×{height}, and an array needs two or more square layers, stacked in one column or as a KTX2 array")
+            })?;
+            size.height = width;
+        } else if cut {
+            if !(can_cut && facts.stacked_squares() == Some(6)) {
                 return Err(format!(
                     "it is {width}×{height}, and a cube map needs six square faces, stacked in \
                      one column or as a KTX2 cube; for a sphere map write `projection: Sphere`"
                 ));
             }
             size.height = width;
-        } else if shape != Shape::Cube {
+        } else if shape == TextureViewDimension::D2 {
             facts.check_flat()?;
         }
         if !facts.sampled {
@@ -316,11 +346,11 @@ impl Planner<'_> {
     }
 
     /// The format that shows the image rightly in a role, and whether sRGB must be decoded.
-    fn format_for(&self, role: TextureRole, reader: Reader) -> (TextureFormat, bool) {
+    fn format_for(&self, role: TextureRole, consumer: Consumer) -> (TextureFormat, bool) {
         use TextureFormat as F;
         let facts = self.facts;
         let (source, from_file) = (facts.view_format, self.path.is_some());
-        let ours = matches!(reader, Reader::Texel(_));
+        let ours = matches!(consumer, Consumer::Texel(_));
         if !facts.reworkable {
             return (source, false);
         }
@@ -336,7 +366,7 @@ impl Planner<'_> {
         }
         let grey = matches!(source, F::R16Uint | F::Rg16Uint);
         let channels = match (role, source.components()) {
-            (_, 1) if reader == Reader::Texel(Shape::Heights) => 1,
+            (_, 1) if consumer == Consumer::Texel(Shape::RedOnly) => 1,
             (TextureRole::Color, _) if ours || from_file => 4,
             (TextureRole::Data, _) if grey => 4,
             (_, channels) => channels,

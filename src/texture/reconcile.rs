@@ -9,7 +9,7 @@ use super::{
     facts::{Device, Facts},
     gpu::{Layout, Order, View},
     layers::{Merged, Merger},
-    plan::{Plan, Planner, Reader, Usage},
+    plan::{Consumer, Plan, Planner, Usage},
     presets::Presets,
     slots::{Bound, SlotState},
     table::{Entry, Textures},
@@ -187,12 +187,12 @@ impl Pass<'_> {
             non_filtering: slots().any(|(_, slot)| slot.usage.non_filtering),
             ..Usage::new(reader, None)
         };
-        let variants = entry.variants.iter().map(|id| (*id, Reader::Variant));
-        let handles = [(self.id, Reader::Image)].into_iter().chain(variants);
+        let variants = entry.variants.iter().map(|id| (*id, Consumer::Variant));
+        let handles = [(self.id, Consumer::Image)].into_iter().chain(variants);
         let mut requests: Vec<_> = handles
             .map(|(id, reader)| request(Asker::Handle(id), of_handle(reader), id, None))
             .collect();
-        for (id, slot) in slots().filter(|(_, slot)| slot.usage.reader != Reader::Image) {
+        for (id, slot) in slots().filter(|(_, slot)| slot.usage.consumer != Consumer::Image) {
             let (image, preset) = (slot.image.id(), slot.preset.as_ref());
             requests.push(request(Asker::Slots(id), slot.usage, image, preset));
         }
@@ -231,7 +231,7 @@ impl Pass<'_> {
         let (entry, layers) = (&mut *self.entry, &requests[0].merged.layers);
         if std::mem::take(&mut entry.is_arriving) {
             // Games often load their images long before they make the materials.
-            let likely = || planner.plan(Usage::new(Reader::Material, None), layers);
+            let likely = || planner.plan(Usage::new(Consumer::Material, None), layers);
             entry.builds.has_room = plans.iter().flatten().any(Plan::can_go_inside)
                 || (entry.uses.is_empty() && likely().is_ok_and(|plan| plan.can_go_inside()));
             entry.builds.has_room &= planner.facts.is_rewritable && planner.facts.uploaded;
@@ -286,7 +286,7 @@ impl Pass<'_> {
                     // 2D and UI materials bind the handle itself, so they follow it.
                     for id in &self.entry.uses {
                         let slot = &self.textures.uses[id].slot;
-                        if (slot.usage.reader, slot.image.id()) == (Reader::Image, handle) {
+                        if (slot.usage.consumer, slot.image.id()) == (Consumer::Image, handle) {
                             self.textures.set_state(*id, state);
                         }
                     }
@@ -334,7 +334,7 @@ impl Pass<'_> {
             self.entry.samplings.push((handle, plan.sampling));
         }
         // An image that only 3D materials use may well be in no sprite.
-        let is_2d = |id| self.textures.uses[id].slot.usage.reader == Reader::Image;
+        let is_2d = |id| self.textures.uses[id].slot.usage.consumer == Consumer::Image;
         let uses = &self.entry.uses;
         if matches!(request.asker, Asker::Slots(_)) || uses.is_empty() || uses.iter().any(is_2d) {
             self.notices.extend(plan.notices);

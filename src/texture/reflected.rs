@@ -1,6 +1,6 @@
 //! Finds the images of other materials by reflection, since few declare them as dependencies.
 
-use std::{hash::Hash, marker::PhantomData};
+use std::hash::Hash;
 
 use bevy::{
     prelude::*,
@@ -9,47 +9,23 @@ use bevy::{
 };
 
 use super::{
-    plan::{Reader, Usage},
-    slots::{Binding, Bindings, Redirect, Slot, SlotState, Slots, follow_2d, follow_and_redirect},
+    plan::{Consumer, Usage},
+    slots::{
+        Binding, Bindings, Redirect, Slot, SlotState, Slots, first_time, follow_2d,
+        follow_and_redirect,
+    },
 };
 use crate::mipmap::TextureRole;
 
-/// Lets a game's own materials follow presets. `StandardMaterial` and `ColorMaterial` need no call.
-pub trait TexelAppExt {
-    /// Gives a 3D material, or an `ExtendedMaterial`, presets, mips and the quality tier.
-    fn register_texel_material<M: Material + Reflect>(&mut self) -> &mut Self
-    where
-        M::Data: Eq + Hash + Clone;
-
-    /// Has a `Material2d` or a `UiMaterial` follow preset changes.
-    fn register_texel_material_2d<M: Asset + AsBindGroup + Reflect>(&mut self) -> &mut Self;
-}
-
-#[derive(Resource)]
-struct Registered<M>(PhantomData<M>);
-
-fn first_time<M: Asset>(app: &mut App) -> bool {
-    let first = !app.world().contains_resource::<Registered<M>>();
-    app.insert_resource(Registered::<M>(PhantomData));
-    first
-}
-
-impl TexelAppExt for App {
-    fn register_texel_material<M: Material + Reflect>(&mut self) -> &mut Self
-    where
-        M::Data: Eq + Hash + Clone,
-    {
-        if first_time::<M>(self) {
-            follow_and_redirect::<M, In3d>(self);
-        }
-        self
+pub(crate) fn register_3d<M: Material<Data: Eq + Hash + Clone> + Reflect>(app: &mut App) {
+    if first_time::<M>(app) {
+        follow_and_redirect::<M, _>(app, In3d);
     }
+}
 
-    fn register_texel_material_2d<M: Asset + AsBindGroup + Reflect>(&mut self) -> &mut Self {
-        if first_time::<M>(self) {
-            follow_2d::<M, In2d>(self);
-        }
-        self
+pub(crate) fn register_2d<M: Asset + AsBindGroup + Reflect>(app: &mut App) {
+    if first_time::<M>(app) {
+        follow_2d::<M, _>(app, In2d);
     }
 }
 
@@ -62,18 +38,27 @@ fn slots_of(material: &dyn PartialReflect, usage: Usage, mode: AlphaMode) -> Vec
     slots
 }
 
+/// The images of a 3D material, or of one part of it, in the order of [`redirect`].
+pub(crate) fn slots_in_3d(
+    value: &dyn PartialReflect,
+    non_filtering: bool,
+    mode: AlphaMode,
+) -> Vec<Slot> {
+    let usage = Usage {
+        non_filtering,
+        ..Usage::new(Consumer::Material, None)
+    };
+    slots_of(value, usage, mode)
+}
+
 impl<M: Material + Reflect> Slots<M> for In3d {
-    fn slots(material: &M, non_filtering: bool) -> Vec<Slot> {
-        let usage = Usage {
-            non_filtering,
-            ..Usage::new(Reader::Material, None)
-        };
-        slots_of(material, usage, material.alpha_mode())
+    fn slots(&self, material: &M, non_filtering: bool) -> Vec<Slot> {
+        slots_in_3d(material, non_filtering, material.alpha_mode())
     }
 }
 
 impl<M: Material + Reflect> Redirect<M> for In3d {
-    fn bind(material: &mut M, mut bindings: Bindings) -> bool {
+    fn bind(&self, material: &mut M, mut bindings: Bindings) -> bool {
         let changes = |binding: &Binding| {
             binding.instead.is_some()
                 || matches!(binding.state, SlotState::Absent | SlotState::Missing)
@@ -86,10 +71,10 @@ impl<M: Material + Reflect> Redirect<M> for In3d {
 }
 
 impl<M: Reflect> Slots<M> for In2d {
-    fn slots(material: &M, non_filtering: bool) -> Vec<Slot> {
+    fn slots(&self, material: &M, non_filtering: bool) -> Vec<Slot> {
         let usage = Usage {
             non_filtering,
-            ..Usage::new(Reader::Image, None).with_alpha_mode(AlphaMode::Blend, 1.0)
+            ..Usage::new(Consumer::Image, None).with_alpha_mode(AlphaMode::Blend, 1.0)
         };
         slots_of(material, usage, AlphaMode::Blend)
     }
@@ -107,7 +92,7 @@ fn standard_usage(
         "normal_map_texture" | "clearcoat_normal_texture" => TextureRole::Normal,
         _ => TextureRole::Data,
     };
-    let usage = Usage::new(usage.reader, Some(role));
+    let usage = Usage::new(usage.consumer, Some(role));
     match field {
         "base_color_texture" => usage.with_alpha_mode(mode, material.base_color.alpha()),
         _ => usage,
@@ -154,7 +139,7 @@ fn find(
     }
 }
 
-fn redirect(value: &mut dyn PartialReflect, bindings: &mut Bindings) {
+pub(crate) fn redirect(value: &mut dyn PartialReflect, bindings: &mut Bindings) {
     if let Some(slot) = value.try_downcast_mut::<Option<Handle<Image>>>() {
         match slot.as_ref().map(|image| bindings.next(image)) {
             Some((SlotState::Absent | SlotState::Missing, _)) => *slot = None,

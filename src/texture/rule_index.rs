@@ -7,10 +7,8 @@ use bevy::{
     prelude::*,
 };
 
-use crate::{
-    problems::Flaw,
-    sampler::{Pattern, TextureRule, TextureRules},
-};
+use super::rules::{Pattern, TextureRule, TextureRules};
+use crate::problems::Flaw;
 
 type PatternId = u64;
 

@@ -1,7 +1,7 @@
 //! Ties a material type to the texture table: it reports its slots, binds again when their plans
 //! change, and has its render-world copy pointed at the planned textures.
 
-use std::{any::TypeId, hash::Hash};
+use std::{any::TypeId, hash::Hash, marker::PhantomData};
 
 use bevy::{
     asset::UntypedAssetId,
@@ -24,8 +24,8 @@ use bevy::{
 
 use super::{gpu::View, plan::Usage, table::Textures};
 use crate::{
-    TexelSystems,
     sampler::{Emulation, PresetRef, Sampling},
+    schedule::TexelSystems,
 };
 
 /// An image that a material binds.
@@ -88,15 +88,15 @@ impl Bindings {
 }
 
 /// How to find the images of `M`.
-pub(crate) trait Slots<M>: 'static {
+pub(crate) trait Slots<M>: Send + Sync + 'static {
     /// `non_filtering` says whether the type has a binding that refuses filtering samplers.
-    fn slots(material: &M, non_filtering: bool) -> Vec<Slot>;
+    fn slots(&self, material: &M, non_filtering: bool) -> Vec<Slot>;
 }
 
 /// How to point the render world's copy of `M` at other images.
 pub(crate) trait Redirect<M>: Slots<M> {
     /// Returns whether the material can go on to be prepared.
-    fn bind(material: &mut M, bindings: Bindings) -> bool;
+    fn bind(&self, material: &mut M, bindings: Bindings) -> bool;
 }
 
 pub(super) fn plugin(app: &mut App) {
@@ -112,7 +112,21 @@ pub(super) fn plugin(app: &mut App) {
     }
 }
 
-fn follow<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
+#[derive(Resource)]
+struct Registered<M>(PhantomData<M>);
+
+/// Whether `M` is being registered for the first time.
+pub(crate) fn first_time<M: Asset>(app: &mut App) -> bool {
+    let first = !app.world().contains_resource::<Registered<M>>();
+    app.insert_resource(Registered::<M>(PhantomData));
+    first
+}
+
+#[derive(Resource)]
+struct Finder<S>(S);
+
+fn follow<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App, finder: S) {
+    app.insert_resource(Finder(finder));
     // The order among types of material does not matter, as each has its own keys in the table.
     app.add_systems(
         Last,
@@ -124,8 +138,8 @@ fn follow<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
 }
 
 /// Has the table follow the images of a 2D or UI material, which binds their own handles.
-pub(super) fn follow_2d<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
-    follow::<M, S>(app);
+pub(super) fn follow_2d<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App, finder: S) {
+    follow::<M, S>(app, finder);
     app.add_systems(
         Last,
         announce_stale::<M>
@@ -136,11 +150,11 @@ pub(super) fn follow_2d<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App) {
 }
 
 /// Has the table follow the images of a 3D material, and gives each slot a texture and a sampler.
-pub(crate) fn follow_and_redirect<M: Material, S: Redirect<M>>(app: &mut App)
+pub(crate) fn follow_and_redirect<M: Material, S: Redirect<M>>(app: &mut App, finder: S)
 where
     M::Data: Eq + Hash + Clone,
 {
-    follow::<M, S>(app);
+    follow::<M, S>(app, finder);
     if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
         render_app
             .add_systems(
@@ -168,6 +182,7 @@ fn report_slots<M: Asset + AsBindGroup, S: Slots<M>>(
     mut events: MessageReader<AssetEvent<M>>,
     materials: Res<Assets<M>>,
     device: Option<Res<RenderDevice>>,
+    finder: Res<Finder<S>>,
     mut non_filtering: Local<Option<bool>>,
     mut echoes: ResMut<Echoes>,
     mut textures: ResMut<Textures>,
@@ -190,7 +205,7 @@ fn report_slots<M: Asset + AsBindGroup, S: Slots<M>>(
         };
         let slots = materials
             .get(id)
-            .map(|material| S::slots(material, non_filtering));
+            .map(|material| finder.0.slots(material, non_filtering));
         textures.set_slots(id.untyped(), slots.unwrap_or_default(), added.contains(&id));
         textures.edited.insert(id.untyped());
     }
@@ -216,6 +231,7 @@ fn announce_stale<M: Asset>(
 fn redirect<M: Material, S: Redirect<M>>(
     textures: Extract<Res<Textures>>,
     materials: Extract<Res<Assets<M>>>,
+    finder: Extract<Res<Finder<S>>>,
     extracted: Option<ResMut<ExtractedAssets<MeshMaterial3d<M>>>>,
 ) where
     M::Data: Eq + Hash + Clone,
@@ -232,7 +248,7 @@ fn redirect<M: Material, S: Redirect<M>>(
     }
     extracted.extracted.retain_mut(|(id, material)| {
         let bindings = textures.bindings(id.untyped());
-        S::bind(material, Bindings(bindings.into_iter()))
+        finder.0.bind(material, Bindings(bindings.into_iter()))
     });
 }
 

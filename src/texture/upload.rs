@@ -29,9 +29,8 @@ pub(super) fn is_within_limit(limiter: &RenderAssetBytesPerFrameLimiter, image: 
 }
 
 /// Describes a texture of our own for a built image.
-pub(super) fn as_copy(image: &Image, is_cube: bool) -> Image {
+pub(super) fn as_copy(image: &Image, cut: Option<TextureViewDimension>) -> Image {
     let own_view = image.texture_view_descriptor.as_ref();
-    let cube = is_cube.then_some(TextureViewDimension::Cube);
     Image {
         data: None,
         texture_descriptor: TextureDescriptor {
@@ -40,7 +39,7 @@ pub(super) fn as_copy(image: &Image, is_cube: bool) -> Image {
             ..image.texture_descriptor.clone()
         },
         texture_view_descriptor: Some(TextureViewDescriptor {
-            dimension: cube.or(own_view.and_then(|view| view.dimension)),
+            dimension: cut.or(own_view.and_then(|view| view.dimension)),
             ..default()
         }),
         ..Image::default_uninit()

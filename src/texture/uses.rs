@@ -66,7 +66,7 @@ impl Textures {
         for slot in slots {
             let same_slot = unmatched.iter().position(|old| {
                 let old = &self.uses[&old.wanted].slot;
-                (old.field, old.usage.reader) == (slot.field, slot.usage.reader)
+                (old.field, old.usage.consumer) == (slot.field, slot.usage.consumer)
             });
             let shown = same_slot.map(|index| unmatched.remove(index));
             let shown = shown.map(|old| old.meanwhile.unwrap_or(old.wanted));
@@ -185,14 +185,14 @@ impl Textures {
 
 #[test]
 fn one_more_material_of_a_kind_gives_its_image_no_work() {
-    use super::plan::{Reader, Usage};
+    use super::plan::{Consumer, Usage};
     let images = Assets::<Image>::default();
     let mut textures = Textures::new(images.get_handle_provider(), &default());
     let slot = Slot {
         field: "map",
         image: images.reserve_handle(),
         preset: None,
-        usage: Usage::new(Reader::Material, None),
+        usage: Usage::new(Consumer::Material, None),
     };
     let material = |number| AssetId::<StandardMaterial>::from(Uuid::from_u128(number)).untyped();
     for number in 0..10_000 {

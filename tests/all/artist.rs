@@ -36,7 +36,16 @@ impl Artist {
 
     /// The editor as the README adds it, beside a quad whose material file holds `material`.
     pub fn in_folder(material: impl AsRef<[u8]>, add_files: impl FnOnce(&Stage)) -> Self {
+        Self::in_game(|_| {}, material, add_files)
+    }
+
+    pub fn in_game(
+        configure: impl FnOnce(&mut App),
+        material: impl AsRef<[u8]>,
+        add_files: impl FnOnce(&Stage),
+    ) -> Self {
         let mut stage = Stage::with(16, 24, default(), |app| {
+            configure(app);
             app.add_plugins(TexelEditorPlugin);
             app.world_mut().resource_mut::<TexelEditor>().visible = true;
         });

@@ -14,7 +14,7 @@ use bevy::{
     image::ToExtents,
     log::LogPlugin,
     render::{
-        RenderPlugin,
+        RenderApp, RenderPlugin,
         pipelined_rendering::PipelinedRenderingPlugin,
         render_resource::{TextureDimension, TextureFormat},
         settings::{WgpuFeatures, WgpuLimits, WgpuSettings, WgpuSettingsPriority},
@@ -58,7 +58,19 @@ pub struct Stage {
     cells: UVec2,
 }
 
-fn count<M: Message>(mut messages: MessageReader<M>, mut changes: ResMut<Changes>) {
+impl Drop for Stage {
+    fn drop(&mut self) {
+        // With a render thread, or after a failure, the render world is not at hand.
+        if let Some(render_app) = self
+            .get_sub_app(RenderApp)
+            .filter(|_| !std::thread::panicking())
+        {
+            crate::translation::check_new_variants(self.world(), render_app.world());
+        }
+    }
+}
+
+pub fn count<M: Message>(mut messages: MessageReader<M>, mut changes: ResMut<Changes>) {
     changes.0 += messages.read().count();
 }
 
@@ -150,6 +162,11 @@ impl Stage {
             folder,
             cells,
         }
+    }
+
+    /// Ends the game, and keeps its files.
+    pub fn into_folder(mut self) -> tempfile::TempDir {
+        std::mem::replace(&mut self.folder, tempfile::tempdir().unwrap())
     }
 
     pub fn path(&self, file: &str) -> PathBuf {

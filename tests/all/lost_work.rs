@@ -166,8 +166,7 @@ fn closing_the_window_asks_about_unsaved_edits() {
 fn edits_that_the_game_quit_over_are_offered_at_the_next_start() {
     let mut artist = editing("(shininess: 8)");
     artist.set("shininess", "64");
-    let Stage { app, folder, .. } = artist.stage;
-    drop(app);
+    let folder = artist.stage.into_folder();
     let left_behind = std::fs::read_dir(&folder).unwrap().flatten();
     let left_behind: Vec<_> = left_behind
         .filter(|file| file.file_name() != MATERIAL)
@@ -190,8 +189,7 @@ fn edits_that_the_game_quit_over_are_offered_at_the_next_start() {
     assert_eq!(material(&mut artist).shininess, 64.0);
     artist.click("Save all");
     assert_eq!(artist.text(MATERIAL), "(shininess: 64, fog: false)");
-    let Stage { app, folder, .. } = artist.stage;
-    drop(app);
+    let folder = artist.stage.into_folder();
     assert_eq!(
         std::fs::read_dir(&folder).unwrap().count(),
         3,

@@ -143,3 +143,89 @@ fn no_system_has_an_ambiguous_order() {
     found.retain(|pair| pair.contains("bevy_texel"));
     assert!(found.is_empty(), "{}", found.join("\n"));
 }
+
+#[test]
+fn a_disabled_plugin_stays_disabled() {
+    fn without<P: Plugin>() -> (Stage, Entity) {
+        let mut stage = Stage::with_plugins(16, 8, default(), |app| {
+            app.add_plugins((TexelPlugins.build().disable::<P>(), TexelEditorPlugin));
+            assert!(!app.is_plugin_added::<P>());
+        });
+        let camera = stage.camera();
+        stage.entity(camera).insert(bevy_egui::PrimaryEguiContext);
+        stage.world_mut().resource_mut::<TexelEditor>().visible = true;
+        stage.insert_resource(Quality::new("high"));
+        stage.shot();
+        (stage, camera)
+    }
+    let settings = |(stage, camera): (Stage, Entity)| {
+        let map = stage
+            .world()
+            .resource::<bevy::light::DirectionalLightShadowMap>();
+        let has_filter = stage
+            .world()
+            .get::<bevy::light::ShadowFilteringMethod>(camera)
+            .is_some();
+        assert_eq!(map.size, 2048);
+        (*stage.world().get::<Msaa>(camera).unwrap(), has_filter)
+    };
+    assert_eq!(settings(without::<MsaaPlugin>()), (Msaa::Off, true));
+    assert_eq!(settings(without::<ShadowPlugin>()), (Msaa::Sample4, false));
+    assert_eq!(settings(without::<QualityPlugin>()), (Msaa::Off, false));
+    without::<DebugViewPlugin>();
+    without::<BlinnPhongPlugin>();
+    assert!(
+        !without::<WaterPlugin>()
+            .0
+            .world()
+            .contains_resource::<Assets<WaterMaterial>>()
+    );
+
+    // Rules then do nothing, but a slot of our own materials keeps its preset.
+    let (mut stage, _) = without::<TexturePlugin>();
+    stage.png("a.png", 2, 1, |x, _| [RED, BLUE][x as usize]);
+    let rules = stage.file("a.textures.ron", r#"(rules: [(sampler: "nearest")])"#);
+    stage.insert_resource(ActiveTextureRules(rules));
+    let image = stage.load("a.png");
+    stage.show(14, standard(&image));
+    stage.show(
+        15,
+        unlit(TextureMap::from(image).with_sampler(SamplerPreset::NEAREST)),
+    );
+    let picture = stage.shot();
+    assert!(picture.within(14, 14, 16)[2] > 100);
+    assert_eq!(picture.within(15, 14, 16), RED);
+}
+
+#[test]
+fn a_setting_changed_before_its_set_applies_in_that_frame() {
+    let mut stage = Stage::with(1, 1, default(), |app| {
+        let choose = |mut quality: If<ResMut<Quality>>| quality.tier = "high".into();
+        app.add_systems(Last, choose.before(bevy_texel::TexelSystems::Quality));
+    });
+    let camera = stage.camera();
+    stage.insert_resource(Quality::new("low"));
+    stage.frames(1);
+    assert_eq!(stage.world().get(camera), Some(&Msaa::Sample4));
+}
+
+#[test]
+fn inspectors_can_reach_every_asset() {
+    let stage = Stage::new(1, 1);
+    let types = stage.world().resource::<AppTypeRegistry>().read();
+    for name in [
+        "SamplerPreset",
+        "TextureRules",
+        "BlinnPhongMaterial",
+        "WaterMaterial",
+        "QualityTiers",
+    ] {
+        assert!(
+            types
+                .get_with_short_type_path(name)
+                .unwrap()
+                .contains::<bevy::asset::ReflectAsset>(),
+            "{name}"
+        );
+    }
+}

@@ -1,99 +1,18 @@
-//! Rules of DirectX and WebGPU that a Vulkan driver does not enforce, checked on the composed
-//! shaders.
-
-use std::sync::Arc;
+//! The rules and limits of other platforms. `translation.rs` checks each test's shaders too.
 
 use bevy::{
-    core_pipeline::oit::OrderIndependentTransparencySettings,
-    material::descriptor::PipelineDescriptor,
-    mesh::morph::{MeshMorphWeights, MorphAttributes},
-    render::{
-        render_resource::PipelineCache,
-        renderer::{RenderAdapter, RenderDevice},
+    core_pipeline::{
+        oit::OrderIndependentTransparencySettings,
+        prepass::{DeferredPrepass, DepthPrepass, MotionVectorPrepass, NormalPrepass},
     },
-    shader::{ShaderCache, ShaderCacheSource, ShaderDefVal},
+    mesh::morph::{MeshMorphWeights, MorphAttributes},
+    pbr::Lightmap,
+    render::render_resource::TextureFormat,
 };
-use bevy_texel::ShadowSplit;
-use naga::{Binding, BuiltIn, Expression, Function, Module, Statement, TypeInner};
+use bevy_texel::{ReflectionProjection, ShadowSplit};
+use naga::ShaderStage;
 
-use crate::harness::*;
-
-/// Each of this crate's shaders that the stage has compiled, with its path.
-fn composed_shaders(stage: &Stage) -> Vec<(String, Arc<Module>)> {
-    let world = stage.world();
-    let (device, shaders) = (
-        world.resource::<RenderDevice>(),
-        world.resource::<Assets<Shader>>(),
-    );
-    let downlevel = world
-        .resource::<RenderAdapter>()
-        .get_downlevel_capabilities();
-    let mut composer =
-        ShaderCache::new(
-            (),
-            device.features(),
-            downlevel.flags,
-            |(), source, _| match source {
-                ShaderCacheSource::Naga(module) => Ok(module),
-                _ => panic!("it is not WGSL"),
-            },
-        );
-    let buffers = device.limits().max_storage_buffers_per_shader_stage;
-    for (id, shader) in shaders.iter() {
-        let mut shader = shader.clone();
-        shader.shader_defs.push(ShaderDefVal::UInt(
-            "AVAILABLE_STORAGE_BUFFER_BINDINGS".into(),
-            buffers,
-        ));
-        composer.set_shader(id, shader);
-    }
-    let mut composed = Vec::new();
-    for pipeline in stage.render_world().resource::<PipelineCache>().pipelines() {
-        let PipelineDescriptor::RenderPipelineDescriptor(pipeline) = &pipeline.descriptor else {
-            continue;
-        };
-        let fragment = pipeline
-            .fragment
-            .iter()
-            .map(|stage| (&stage.shader, &stage.shader_defs));
-        for (shader, defs) in
-            fragment.chain([(&pipeline.vertex.shader, &pipeline.vertex.shader_defs)])
-        {
-            let path = &shaders.get(shader).unwrap().path;
-            if path.contains("bevy_texel") || !path.contains("bevy_") {
-                composed.push((path.clone(), composer.get(0, shader.id(), defs).unwrap()));
-            }
-        }
-    }
-    composed
-}
-
-/// The vertex and instance indices that a function reads from its arguments, each with whether it
-/// gives the value a name.
-fn indices_read(module: &Module, function: &Function) -> Vec<(BuiltIn, bool)> {
-    let reads = function
-        .expressions
-        .iter()
-        .filter_map(|(handle, expression)| {
-            let &Expression::AccessIndex { base, index } = expression else {
-                return None;
-            };
-            let Expression::FunctionArgument(argument) = function.expressions[base] else {
-                return None;
-            };
-            let argument = &module.types[function.arguments[argument as usize].ty];
-            let TypeInner::Struct { members, .. } = &argument.inner else {
-                return None;
-            };
-            match members[index as usize].binding {
-                Some(Binding::BuiltIn(read @ (BuiltIn::InstanceIndex | BuiltIn::VertexIndex))) => {
-                    Some((read, function.named_expressions.contains_key(&handle)))
-                }
-                _ => None,
-            }
-        });
-    reads.collect()
-}
+use crate::{extensions::environment, harness::*, translation::composed};
 
 fn draw_each_kind() -> Stage {
     let mut stage = Stage::new(4, 1);
@@ -123,44 +42,115 @@ fn draw_each_kind() -> Stage {
 
 #[test]
 fn the_shaders_keep_the_rules_of_directx_and_webgpu() {
-    let shaders = composed_shaders(&draw_each_kind());
-    let mut indices = Vec::new();
-    for (path, module) in &shaders {
-        // DirectX counts from 0 in each draw. naga adds the draw's first index only where the entry
-        // point itself reads the value, and leaves it out of a `let`.
-        for (_, helper) in module.functions.iter() {
-            assert_eq!(
-                indices_read(module, helper),
-                [],
-                "{path}: {:?}",
-                helper.name
-            );
-        }
-        let entry_points = module.entry_points.iter().map(|entry| &entry.function);
-        indices.extend(
-            entry_points
-                .clone()
-                .flat_map(|entry| indices_read(module, entry)),
+    let stage = draw_each_kind();
+    let shaders = composed(stage.world(), stage.render_world(), |_| true);
+    for shader in &shaders {
+        let hlsl = shader.check();
+        let is_offset = hlsl.contains("_NagaConstants.first_instance + ")
+            && hlsl.contains("_NagaConstants.first_vertex + ");
+        assert_eq!(
+            is_offset,
+            shader.stage == ShaderStage::Vertex,
+            "{}",
+            shader.path
         );
-
-        let helpers = module.functions.iter().map(|(_, helper)| helper);
-        for function in helpers
-            .chain(entry_points)
-            .filter(|function| function.result.is_some())
-        {
-            let ends_in_discard = matches!(function.body.last(), Some(Statement::Kill));
-            assert!(!ends_in_discard, "{path}: {:?}", function.name);
-        }
     }
-    assert!(indices.iter().all(|(_, is_named)| !is_named));
-    assert!(
-        indices.contains(&(BuiltIn::InstanceIndex, false))
-            && indices.contains(&(BuiltIn::VertexIndex, false))
-    );
-    for file in ["main_pass.wgsl", "water.wgsl", "debug_view.wgsl"] {
+    for file in [
+        "blinn_phong/entry.wgsl",
+        "water/entry.wgsl",
+        "debug_view.wgsl",
+    ] {
         assert!(
-            shaders.iter().any(|(path, _)| path.ends_with(file)),
+            shaders.iter().any(|shader| shader.path.ends_with(file)),
             "{file}"
         );
     }
+}
+
+/// The stage has WebGPU's least limits: 16 textures and 16 samplers. Its end checks the variables.
+#[test]
+fn with_everything_on_the_last_maps_are_left_out_with_a_notice() {
+    let mut stage = Stage::with(
+        2,
+        1,
+        Setup {
+            limited: true,
+            ..default()
+        },
+        |_| {},
+    );
+    let camera = stage.camera();
+    stage.insert_resource(GlobalAmbientLight {
+        brightness: 0.5 * LUX / std::f32::consts::PI / 0.48,
+        ..default()
+    });
+    let mut image = |texel: [u8; 4]| {
+        stage.add(image_of(2, 2, TextureFormat::Rgba8Unorm, |_, _| {
+            texel.into()
+        }))
+    };
+    let (green, black, flat) = (image(GREEN), image(BLACK), image([128, 128, 255, 255]));
+    let material = BlinnPhongMaterial {
+        diffuse_map: Some(TextureMap::from(green).with_sampler(SamplerPreset::NEAREST)),
+        normal_map: Some(flat.into()),
+        emissive_map: Some(black.clone().into()),
+        specular_map: Some(black.clone().into()),
+        bump_map: Some(black.clone().into()),
+        reflection_map: Some(ReflectionMap {
+            projection: ReflectionProjection::Sphere,
+            reflectivity: 0.0,
+            ..black.clone().into()
+        }),
+        // It is the first to go, and then the ambient light shows.
+        occlusion_map: Some(black.clone().into()),
+        double_sided: true,
+        ..default()
+    };
+    let mut mesh = Mesh::from(Rectangle::default())
+        .with_generated_tangents()
+        .unwrap();
+    mesh.insert_attribute(Mesh::ATTRIBUTE_COLOR, vec![[1.0_f32; 4]; 4]);
+    mesh.insert_attribute(Mesh::ATTRIBUTE_UV_1, vec![[0.5_f32; 2]; 4]);
+    let mut materials = Vec::new();
+    for (cell, shading) in (0..).zip([Shading::Phong, Shading::Gouraud]) {
+        materials.push(stage.add(BlinnPhongMaterial {
+            shading,
+            ..material.clone()
+        }));
+        let place = stage.place(cell);
+        let quad = stage.mesh(mesh.clone(), materials[cell as usize].clone(), place);
+        stage.entity(quad).insert(Lightmap {
+            image: black.clone(),
+            ..default()
+        });
+    }
+    let expect = |stage: &mut Stage, greens: [f32; 2]| {
+        let picture = stage.shot();
+        (0..)
+            .zip(greens)
+            .for_each(|(cell, green)| assert_near(picture.middle(cell), pixel(Vec3::Y * green), 1));
+    };
+    stage.entity(camera).insert((
+        Msaa::Sample4,
+        DepthPrepass,
+        NormalPrepass,
+        MotionVectorPrepass,
+    ));
+    expect(&mut stage, [0.0, 0.0]);
+    stage.assert_no_problems();
+
+    // Bevy now binds 11 textures. Gouraud draws no normal or bump map, so its five still fit.
+    let light = environment(&mut stage, BLACK);
+    stage
+        .entity(camera)
+        .insert((Msaa::Off, DeferredPrepass, light));
+    expect(&mut stage, [0.5, 0.0]);
+    assert_eq!(stage.problems().len(), 1);
+    stage.assert_problem("notice: it is drawn without `occlusion_map`, `bump_map`, because");
+
+    stage.change(&materials[0], |material| {
+        (material.bump_map, material.specular_map) = (None, None)
+    });
+    expect(&mut stage, [0.0, 0.0]);
+    stage.assert_no_problems();
 }

@@ -1,5 +1,16 @@
-// Normals and tangents from screen-space derivatives.
+// The way to the viewer, and normals and tangents from screen-space derivatives.
 #define_import_path bevy_texel::geometry
+
+#import bevy_pbr::mesh_view_bindings::view
+
+fn is_orthographic() -> bool {
+    return view.clip_from_view[3].w == 1.0;
+}
+
+// `offset` is a position less the camera's.
+fn direction_to_viewer(offset: vec3<f32>) -> vec3<f32> {
+    return normalize(select(-offset, view.world_from_view[2].xyz, is_orthographic()));
+}
 
 // The triangle's normal, on the viewer's side.
 fn face_normal(position: vec3<f32>, to_viewer: vec3<f32>) -> vec3<f32> {

@@ -9,6 +9,7 @@
     mesh_view_types as types,
 }
 #import bevy_texel::{
+    geometry,
     reflectance::{Lit, add_light, blinn_phong, local_light},
     shadows::{directional_shadow, local_shadow, spot_direction},
 }
@@ -35,13 +36,9 @@ struct Surface {
     mesh_flags: u32,
 }
 
-fn is_orthographic() -> bool {
-    return view.clip_from_view[3].w == 1.0;
-}
-
 // `offset` is a position less the camera's.
 fn direction_to_viewer(offset: vec3<f32>) -> vec3<f32> {
-    return normalize(select(-offset, view.world_from_view[2].xyz, is_orthographic()));
+    return geometry::direction_to_viewer(offset);
 }
 
 fn view_distance(position: vec3<f32>) -> f32 {
@@ -95,7 +92,7 @@ fn add_clustered_light(lit: Lit, surface: Surface, index: u32, is_spot: bool) ->
 
 fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
     var lit = before;
-    let cluster = clustered_forward::view_fragment_cluster_index(surface.pixel, -view_distance(surface.position), is_orthographic());
+    let cluster = clustered_forward::view_fragment_cluster_index(surface.pixel, -view_distance(surface.position), geometry::is_orthographic());
     let ranges = clustered_forward::unpack_clusterable_object_index_ranges(cluster);
     for (var i = ranges.first_point_light_index_offset; i < ranges.first_reflection_probe_index_offset; i++) {
         let is_spot = i >= ranges.first_spot_light_index_offset;

@@ -1,60 +1,182 @@
-// What the main passes of Blinn-Phong and water share: placing a vertex, and writing a fragment.
+// Brings a mesh's vertex into the world, alike in the main pass, prepasses and shadow maps.
+// The tint's constants come from `material/tint.rs`.
 #define_import_path bevy_texel::mesh
 
-#import bevy_pbr::{
-    forward_io::Vertex,
-    mesh_bindings::mesh,
-    mesh_functions,
-    mesh_view_bindings::view,
-}
-#import bevy_texel::{
-    bindings,
-    bindings::{material, material_slot, select_material},
-    frame::frame,
-    sampling,
-}
+#import bevy_pbr::{mesh_bindings::mesh, mesh_functions}
+#import bevy_texel::frame::tints
 #ifdef SKINNED
 #import bevy_pbr::skinning
 #endif
 #ifdef MORPH_TARGETS
 #import bevy_pbr::morph
 #endif
-#ifdef VISIBILITY_RANGE_DITHER
-#import bevy_pbr::pbr_functions::visibility_range_dither
+
+// Bevy gives the two kinds of pass the same attributes at different locations.
+#ifdef PREPASS_PIPELINE
+struct Vertex {
+    @builtin(instance_index) instance_index: u32,
+    @builtin(vertex_index) index: u32,
+    @location(0) position: vec3<f32>,
+#ifdef VERTEX_UVS_A
+    @location(1) uv: vec2<f32>,
 #endif
-#ifdef OIT_ENABLED
-#import bevy_core_pipeline::oit::oit_draw
+#ifdef VERTEX_UVS_B
+    @location(2) uv_b: vec2<f32>,
+#endif
+#ifdef VERTEX_NORMALS
+    @location(3) normal: vec3<f32>,
+#endif
+#ifdef VERTEX_TANGENTS
+    @location(4) tangent: vec4<f32>,
+#endif
+#ifdef SKINNED
+    @location(5) joint_indices: vec4<u32>,
+    @location(6) joint_weights: vec4<f32>,
+#endif
+#ifdef VERTEX_COLORS
+    @location(7) color: vec4<f32>,
+#endif
+}
+#else
+struct Vertex {
+    @builtin(instance_index) instance_index: u32,
+    @builtin(vertex_index) index: u32,
+    @location(0) position: vec3<f32>,
+#ifdef VERTEX_NORMALS
+    @location(1) normal: vec3<f32>,
+#endif
+#ifdef VERTEX_UVS_A
+    @location(2) uv: vec2<f32>,
+#endif
+#ifdef VERTEX_UVS_B
+    @location(3) uv_b: vec2<f32>,
+#endif
+#ifdef VERTEX_TANGENTS
+    @location(4) tangent: vec4<f32>,
+#endif
+#ifdef VERTEX_COLORS
+    @location(5) color: vec4<f32>,
+#endif
+#ifdef SKINNED
+    @location(6) joint_indices: vec4<u32>,
+    @location(7) joint_weights: vec4<f32>,
+#endif
+}
 #endif
 
-struct Placed {
+// What the mesh lacks has a neutral value here.
+struct WorldVertex {
     position: vec3<f32>,
     normal: vec3<f32>,
     tangent: vec4<f32>,
-    // The mesh's flags above its material slot; its index; its cross-fade.
-    instance: vec3<u32>,
+    uv: vec2<f32>,
+    uv_b: vec2<f32>,
+    color: vec4<f32>,
+    // The colour of the entity's `Tint`.
+    tint: vec4<f32>,
+    // The way back to where it was in the last frame, for motion vectors.
+    motion: vec3<f32>,
+    // What is the same all over the mesh. The functions below unpack it.
+    instance: vec4<u32>,
 }
 
-// Morphs, skins and transforms a vertex into the world, and selects its material.
+// For `select_material`, and for a bindless extension's own table.
+fn material_slot(instance: vec4<u32>) -> u32 {
+    return instance.x & 0xffffu;
+}
+
+// For `Surface.mesh_flags`.
+fn mesh_flags(instance: vec4<u32>) -> u32 {
+    return instance.x;
+}
+
+// The index that Bevy's mesh functions take, such as `get_tag`.
+fn mesh_index(instance: vec4<u32>) -> u32 {
+    return instance.y >> 6u;
+}
+
+// How far a mesh with a `VisibilityRange` has faded, from -16 to 16.
+fn dither_level(instance: vec4<u32>) -> i32 {
+    return i32(instance.y & 63u) - 16;
+}
+
+// A lit colour under the entity's flash.
+fn flashed(color: vec3<f32>, coverage: f32, instance: vec4<u32>) -> vec3<f32> {
+    let high = bitcast<vec2<f32>>(instance.zw & vec2(0xffff0000u));
+    let low = bitcast<vec2<f32>>(instance.zw << vec2(16u));
+    return color * low.y + vec3(high.x, low.x, high.y) * coverage;
+}
+
+#ifdef MORPH_TARGETS
+fn morph_offset(index: u32, vertex_index: u32) -> mat3x3<f32> {
+    let own_index = vertex_index - mesh[index].first_vertex_index;
+    var sum = mat3x3<f32>();
+    for (var i = 0u; i < morph::layer_count(index); i++) {
+        let weight = morph::weight_at(i, index);
+        if weight != 0.0 {
+            sum += weight * mat3x3(
+                morph::morph_position(own_index, i, index),
+                morph::morph_normal(own_index, i, index),
+                morph::morph_tangent(own_index, i, index),
+            );
+        }
+    }
+    return sum;
+}
+#endif
+
+#ifdef PREPASS_PIPELINE
+#ifdef MOTION_VECTOR_PREPASS
+fn previous_position(vertex: Vertex, index: u32, vertex_index: u32) -> vec3<f32> {
+    var position = vertex.position;
+#ifdef MORPH_TARGETS
+#ifdef HAS_PREVIOUS_MORPH
+    for (var i = 0u; i < morph::layer_count(index); i++) {
+        position += morph::prev_weight_at(i, index) * morph::morph_position(vertex_index - mesh[index].first_vertex_index, i, index);
+    }
+#endif
+#endif
+    var world_from_local = mesh_functions::get_previous_world_from_local(index);
+#ifdef SKINNED
+#ifdef HAS_PREVIOUS_SKIN
+    world_from_local = skinning::skin_prev_model(vertex.joint_indices, vertex.joint_weights, index);
+#endif
+#endif
+    return (world_from_local * vec4(position, 1.0)).xyz;
+}
+#endif
+#endif
+
+// Morphs, skins and transforms a vertex.
 // On DirectX the mesh's index and the vertex's are right only where the entry point itself reads
-// them, so it must pass them in straight from its input.
-fn place(vertex: Vertex, index: u32, vertex_index: u32) -> Placed {
-    var out = Placed(vertex.position, vec3(0.0, 1.0, 0.0), vec4(1.0, 0.0, 0.0, 1.0), vec3(0u));
+// them, so it must pass `vertex.instance_index` and `vertex.index` straight from its input.
+fn to_world(vertex: Vertex, index: u32, vertex_index: u32) -> WorldVertex {
+    var out: WorldVertex;
+    out.position = vertex.position;
+    out.normal = vec3(0.0, 1.0, 0.0);
+    out.tangent = vec4(1.0, 0.0, 0.0, 1.0);
+    out.color = vec4(1.0);
+    out.tint = vec4(1.0);
 #ifdef VERTEX_NORMALS
     out.normal = vertex.normal;
 #endif
 #ifdef VERTEX_TANGENTS
     out.tangent = vertex.tangent;
 #endif
+#ifdef VERTEX_UVS_A
+    out.uv = vertex.uv;
+#endif
+#ifdef VERTEX_UVS_B
+    out.uv_b = vertex.uv_b;
+#endif
+#ifdef VERTEX_COLORS
+    out.color = vertex.color;
+#endif
 #ifdef MORPH_TARGETS
-    let own_index = vertex_index - mesh[index].first_vertex_index;
-    for (var i = 0u; i < morph::layer_count(index); i++) {
-        let weight = morph::weight_at(i, index);
-        if weight != 0.0 {
-            out.position += weight * morph::morph_position(own_index, i, index);
-            out.normal += weight * morph::morph_normal(own_index, i, index);
-            out.tangent += vec4(weight * morph::morph_tangent(own_index, i, index), 0.0);
-        }
-    }
+    let offset = morph_offset(index, vertex_index);
+    out.position += offset[0];
+    out.normal += offset[1];
+    out.tangent += vec4(offset[2], 0.0);
 #endif
 #ifdef SKINNED
     let world_from_local = skinning::skin_model(vertex.joint_indices, vertex.joint_weights, index);
@@ -65,67 +187,27 @@ fn place(vertex: Vertex, index: u32, vertex_index: u32) -> Placed {
 #endif
     out.position = (world_from_local * vec4(out.position, 1.0)).xyz;
     out.tangent = mesh_functions::mesh_tangent_local_to_world(world_from_local, out.tangent, index);
-
-    let slot = material_slot(index);
-    select_material(slot);
-    out.instance = vec3((mesh[index].flags & 0xffff0000u) | slot, index, 0u);
-#ifdef VISIBILITY_RANGE_DITHER
-    let origin = mesh_functions::get_world_from_local(index)[3];
-    out.instance.z = bitcast<u32>(mesh_functions::get_visibility_range_dither_level(index, origin));
+#ifdef PREPASS_PIPELINE
+#ifdef MOTION_VECTOR_PREPASS
+    out.motion = previous_position(vertex, index, vertex_index) - out.position;
 #endif
+#endif
+
+    let flags = mesh[index].flags;
+    var dither = 0;
+#ifdef VISIBILITY_RANGE_DITHER
+    dither = mesh_functions::get_visibility_range_dither_level(index, mesh_functions::get_world_from_local(index)[3]);
+#endif
+    let slot = mesh[index].material_and_lightmap_bind_group_slot & 0xffffu;
+    // With no flash, nothing is added and all is kept.
+    out.instance = vec4((flags & 0xffff0000u) | slot, (index << 6u) | u32(dither + 16), 0u, bitcast<u32>(1.0f) >> 16u);
+
+    var tint = (flags >> TINT_SHIFT) & TINT_IN_TAG;
+    if tint != 0u {
+        tint = select(tint, mesh[index].tag, tint == TINT_IN_TAG);
+        let texel = vec2(tint % TINTS_PER_ROW * 2u, tint / TINTS_PER_ROW);
+        out.tint = bitcast<vec4<f32>>(textureLoad(tints, texel, 0));
+        out.instance = vec4(out.instance.xy, textureLoad(tints, texel + vec2(1u, 0u), 0).xy);
+    }
     return out;
 }
-
-fn begin_fragment(instance: vec3<u32>) {
-    select_material(instance.x & 0xffffu);
-}
-
-// Drops the fragment where it is cut out or its mesh fades out, and hands a blended one to
-// order-independent transparency. Nothing is discarded sooner, because lavapipe crashes in a light
-// loop that no pixel is left to run.
-fn end_fragment(position: vec4<f32>, instance: vec3<u32>, color: vec4<f32>, cut_out: bool) -> vec4<f32> {
-#ifdef VISIBILITY_RANGE_DITHER
-    visibility_range_dither(position, bitcast<i32>(instance.z));
-#endif
-#ifdef ALPHA_MASK
-    if cut_out {
-        discard;
-    }
-#endif
-#ifdef OIT_ENABLED
-    oit_draw(position, color);
-    discard;
-#endif
-    // WebGPU and DirectX want a `return` even after a `discard`.
-    return color;
-}
-
-#ifdef DEBUG_VIEWS
-// Mirrors `DebugView::MIP_COLORS`, in linear values.
-fn mip_color(level: u32) -> vec3<f32> {
-    var colors = array(
-        vec3(0.0, 0.0, 1.0), vec3(0.0, 1.0, 1.0), vec3(0.0, 1.0, 0.0), vec3(1.0, 1.0, 0.0),
-        vec3(1.0, 0.2, 0.0), vec3(1.0, 0.0, 0.0), vec3(1.0, 0.0, 1.0), vec3(1.0, 1.0, 1.0),
-    );
-    return colors[min(level, 7u)];
-}
-
-// The `normals` or `mip-level` view of a fragment, or else `color`.
-fn debug_color(color: vec4<f32>, pixel: vec2<f32>, normal: vec3<f32>, uv: vec2<f32>) -> vec4<f32> {
-    var shown = vec3(0.05);
-#ifdef DIFFUSE_MAP
-    let e = material.maps[0];
-    let size = select(sampling::size_of(bindings::diffuse_map), vec2(1.0), (e.features.x & sampling::UNNORMALIZED) != 0u);
-    let free = sampling::level_of_detail(mat2x2(dpdx(uv), dpdy(uv)), size, e.lod.w) + e.lod.x + view.mip_bias;
-    let level = clamp(clamp(free, e.lod.y, e.lod.z), 0.0, f32(e.features.y - 1u));
-    shown = mip_color(u32(level + 0.5));
-#endif
-    if frame.debug_mode == 2u {
-        // The target encodes sRGB, so this decodes it, and the picture holds 0.5 * n + 0.5.
-        let stored = normal * 0.5 + 0.5;
-        shown = select(pow((stored + 0.055) / 1.055, vec3(2.4)), stored / 12.92, stored <= vec3(0.04045));
-    }
-    let within = all(pixel >= frame.debug_area.xy) && all(pixel < frame.debug_area.zw);
-    return select(color, vec4(shown, 1.0), within && frame.debug_mode != 0u);
-}
-#endif

@@ -44,21 +44,13 @@ struct Emulation {
     border: vec4<f32>,
     // Bias, lowest level, highest level, anisotropy.
     lod: vec4<f32>,
-    // The bits below, and the number of levels.
+    // The feature bits, and the number of levels.
     features: vec4<u32>,
 }
 
-const BIAS: u32 = 1u;
-const UNNORMALIZED: u32 = 2u;
-const MIRROR_ONCE = vec2(4u, 8u);
-const BORDER = vec2(16u, 32u);
-const CUBIC: u32 = 64u;
-const SHARP: u32 = 128u;
-const MAG_NEAREST: u32 = 256u;
-const MIN_NEAREST: u32 = 512u;
-const MIP_NEAREST: u32 = 1024u;
-// The derivatives come from other coordinates than the ones looked up.
-const OTHER_GRADIENT: u32 = 2048u;
+// The single bits come from `sampler/resolve.rs`.
+const MIRROR_ONCE = vec2(MIRROR_ONCE_U, MIRROR_ONCE_V);
+const BORDER = vec2(BORDER_U, BORDER_V);
 
 fn on_axes(features: u32, bits: vec2<u32>) -> vec2<bool> {
     return (vec2(features) & bits) != vec2(0u);

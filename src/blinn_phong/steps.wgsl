@@ -1,0 +1,297 @@
+// The steps of Blinn-Phong, which `entry.wgsl` calls in order. An extension changes what one step
+// gives before it calls the next. The same calls serve the main pass, prepasses and shadow maps.
+#define_import_path bevy_texel::blinn_phong
+
+#import bevy_pbr::{mesh_view_bindings::view, view_transformations::position_world_to_clip}
+#import bevy_texel::{
+    blinn_phong_bindings as bindings,
+    blinn_phong_bindings::material,
+    blinn_phong_surface::{SurfacePoint, front_normal, mapped_normal, side_of},
+    geometry,
+    maps,
+    mesh,
+    mesh::{Vertex, WorldVertex},
+    output,
+    output::Output,
+}
+#ifndef PREPASS_PIPELINE
+#import bevy_texel::{debug, gouraud, lighting}
+#import bevy_pbr::lightmap::lightmap
+#endif
+
+// iOS and WebGL2 allow 14 of these beside `front_facing`.
+struct Varyings {
+    @builtin(position) position: vec4<f32>,
+    // The world position less the camera's, which keeps derivatives precise far from the origin.
+    @location(0) offset: vec3<f32>,
+    @location(1) @interpolate(flat) instance: vec4<u32>,
+    @location(2) normal: vec3<f32>,
+    // The first UV set after the material's transform, and the second before it.
+    @location(3) uvs: vec4<f32>,
+#ifdef SMOOTH_COLOR
+    @location(4) color: vec4<f32>,
+#else
+    @location(4) @interpolate(flat) color: vec4<f32>,
+#endif
+#ifdef EXTENDED
+    // Free for the extension.
+    @location(5) custom: vec4<f32>,
+#endif
+#ifdef PREPASS_PIPELINE
+    // The vertex's motion, and its clip z before any clamp.
+    @location(6) motion_and_depth: vec4<f32>,
+#endif
+#ifdef CENTROID_UVS
+    // Under MSAA a pixel's centre may lie outside its triangle, and so in another atlas tile.
+    @location(6) @interpolate(perspective, centroid) inner_uv: vec2<f32>,
+#endif
+#ifdef MESH_TANGENTS
+    @location(7) tangent: vec4<f32>,
+#endif
+#ifdef GOURAUD
+    // The back's specular light is in the w of the three diffuse and specular members.
+    @location(7) diffuse: vec4<f32>,
+    @location(8) specular: vec4<f32>,
+    @location(9) shadowed_diffuse: vec4<f32>,
+    @location(10) shadowed_specular: vec4<f32>,
+#ifdef DOUBLE_SIDED
+    @location(11) back_diffuse: vec4<f32>,
+    @location(12) back_shadowed_diffuse: vec4<f32>,
+    @location(13) back_shadowed_specular: vec4<f32>,
+#endif
+#endif
+}
+
+// Step 1: the vertex in the world. Pass `in.instance_index` and `in.index` straight from the entry
+// point's input, as DirectX needs.
+fn place(in: Vertex, instance_index: u32, vertex_index: u32) -> WorldVertex {
+    let vertex = mesh::to_world(in, instance_index, vertex_index);
+    bindings::select_material(mesh::material_slot(vertex.instance));
+    return vertex;
+}
+
+// Step 2: the vertex on the screen, lit if the shading is Gouraud.
+fn project(vertex: WorldVertex) -> Varyings {
+    var out: Varyings;
+    out.position = position_world_to_clip(vertex.position);
+    out.offset = vertex.position - view.world_position;
+    out.instance = vertex.instance;
+    out.normal = vertex.normal;
+    out.uvs = vec4(maps::transformed(material.uv, vertex.uv), vertex.uv_b);
+    out.color = material.diffuse * vertex.color * vertex.tint;
+#ifdef PREPASS_PIPELINE
+    out.motion_and_depth = vec4(vertex.motion, out.position.z);
+#endif
+#ifdef UNCLIPPED_DEPTH_ORTHO_EMULATION
+    out.position.z = min(out.position.z, 1.0);
+#endif
+#ifdef CENTROID_UVS
+    out.inner_uv = out.uvs.xy;
+#endif
+#ifdef MESH_TANGENTS
+    out.tangent = vertex.tangent;
+#endif
+#ifdef GOURAUD
+    let to_viewer = geometry::direction_to_viewer(out.offset);
+    let front = gouraud::light_vertex(vertex.position, vertex.normal, to_viewer, material.shininess);
+    out.diffuse = vec4(front.diffuse, 0.0);
+    out.specular = vec4(front.specular, 0.0);
+    out.shadowed_diffuse = front.shadowed_diffuse;
+    out.shadowed_specular = front.shadowed_specular;
+#ifdef DOUBLE_SIDED
+    let back = gouraud::light_vertex(vertex.position, -vertex.normal, to_viewer, material.shininess);
+    out.diffuse.w = back.specular.r;
+    out.specular.w = back.specular.g;
+    out.back_diffuse = vec4(back.diffuse, back.specular.b);
+    out.back_shadowed_diffuse = back.shadowed_diffuse;
+    out.back_shadowed_specular = back.shadowed_specular;
+#endif
+#endif
+    return out;
+}
+
+// Step 3: where the fragment lies on the mesh and in its maps.
+fn surface_point(in: Varyings, is_front: bool) -> SurfacePoint {
+    bindings::select_material(mesh::material_slot(in.instance));
+    var out: SurfacePoint;
+    out.position = in.offset + view.world_position;
+    out.offset = in.offset;
+    out.to_viewer = geometry::direction_to_viewer(in.offset);
+    out.normal = in.normal;
+    out.uvs = maps::at_uv(in.uvs.xy);
+    out.color = in.color;
+    out.side = side_of(is_front, mesh::mesh_flags(in.instance));
+#ifdef CENTROID_UVS
+    out.uvs.first.uv = in.inner_uv;
+#endif
+#ifdef VERTEX_UVS_B
+    out.uvs.second = maps::at_uv(maps::transformed(material.uv, in.uvs.zw)).first;
+#endif
+#ifdef MESH_TANGENTS
+    out.tangent = in.tangent;
+#endif
+    return out;
+}
+
+// The material at one fragment, with its maps applied. Colours are linear.
+struct Inputs {
+    color: vec4<f32>,
+    specular: vec3<f32>,
+    // Gouraud shading has used the material's own by now.
+    shininess: f32,
+    metallic: f32,
+    emissive: vec3<f32>,
+    // Multiplies the ambient light.
+    ambient: vec3<f32>,
+    // In world space, on the side that is seen. Shadows are looked up along `base_normal`.
+    normal: vec3<f32>,
+    base_normal: vec3<f32>,
+    to_viewer: vec3<f32>,
+    side: f32,
+    // Set it to leave a hole.
+    cut_out: bool,
+}
+
+// The square of a glTF roughness is the width of the highlight.
+fn highlight_width(shininess: f32) -> f32 {
+    return sqrt(2.0 / (shininess + 2.0));
+}
+
+// Step 4: reads the maps.
+fn read_inputs(here: SurfacePoint) -> Inputs {
+    var out: Inputs;
+    out.color = here.color * bindings::read_diffuse_map(here.uvs);
+    out.specular = material.specular * bindings::read_specular_map(here.uvs).rgb;
+    out.shininess = material.shininess;
+    out.metallic = material.metallic;
+#ifdef METALLIC_ROUGHNESS_MAP
+    let packed = bindings::read_metallic_roughness_map(here.uvs);
+    out.metallic *= packed.b;
+    let width = max(highlight_width(material.shininess) * packed.g * packed.g, 0.0156);
+    out.shininess = 2.0 / (width * width) - 2.0;
+#endif
+    out.emissive = material.emissive * bindings::read_emissive_map(here.uvs).rgb;
+    out.ambient = material.ambient;
+#ifdef OCCLUSION_MAP
+    out.ambient *= mix(1.0, bindings::read_occlusion_map(here.uvs).r, material.occlusion_strength);
+#endif
+    let base = front_normal(here);
+    out.normal = mapped_normal(here, base);
+    out.base_normal = base * here.side;
+    out.to_viewer = here.to_viewer;
+    out.side = here.side;
+    return out;
+}
+
+fn is_cut_out(inputs: Inputs) -> bool {
+#ifdef ALPHA_TO_COVERAGE
+    // In a prepass a partly covered pixel must not hide what is behind it.
+    return inputs.cut_out | (inputs.color.a < 0.99);
+#else ifdef ALPHA_MASK
+    return inputs.cut_out | (inputs.color.a < material.cutoff);
+#else
+    return inputs.cut_out;
+#endif
+}
+
+#ifdef PREPASS_PIPELINE
+fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
+    return inputs.color;
+}
+
+fn finish(in: Varyings, inputs: Inputs, color: vec4<f32>) -> Output {
+    output::cut(in.position, in.instance, is_cut_out(inputs));
+    return output::prepass_output(in.offset + view.world_position, in.motion_and_depth.xyz, inputs.normal, in.motion_and_depth.w);
+}
+#else
+fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
+    // What is cut out needs no shadow lookups.
+    let flags = select(mesh::mesh_flags(in.instance), 0u, is_cut_out(inputs));
+    let position = in.offset + view.world_position;
+    return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, inputs.shininess, flags);
+}
+
+fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
+    let surface = surface_of(in, inputs);
+    var diffuse = inputs.color.rgb;
+    var specular = inputs.specular;
+    var ambient = diffuse;
+    let roughness = sqrt(highlight_width(inputs.shininess));
+#ifdef METALLIC
+    // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
+    let albedo = 1.0 - 0.5476 * roughness;
+    specular = mix(specular, diffuse / albedo, inputs.metallic);
+    ambient *= mix(1.0, albedo / lighting::AMBIENT_SHARE, inputs.metallic);
+    diffuse *= 1.0 - inputs.metallic;
+#endif
+#ifdef SHEEN
+    let gloss = 1.0 - roughness;
+    let grazing = exp2(-9.28 * saturate(dot(inputs.normal, inputs.to_viewer)));
+    ambient += material.sheen / lighting::AMBIENT_SHARE * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
+#endif
+    ambient *= inputs.ambient * lighting::ambient_light(surface.pixel);
+
+#ifdef GOURAUD
+    var from_vertices = gouraud::VertexLight(in.diffuse.rgb, in.specular.rgb, in.shadowed_diffuse, in.shadowed_specular);
+#ifdef DOUBLE_SIDED
+    if inputs.side < 0.0 {
+        let back_specular = vec3(in.diffuse.w, in.specular.w, in.back_diffuse.w);
+        from_vertices = gouraud::VertexLight(in.back_diffuse.rgb, back_specular, in.back_shadowed_diffuse, in.back_shadowed_specular);
+    }
+#endif
+    var lit = gouraud::shadow_pixel(from_vertices, surface);
+#else
+    var lit = lighting::direct_light(surface);
+#endif
+#ifdef LIGHTMAP
+#ifdef VERTEX_UVS_B
+    lit.diffuse += lightmap(in.uvs.zw, material.lightmap_exposure, mesh::mesh_index(in.instance));
+#endif
+#endif
+
+    var color = (ambient + diffuse * lit.diffuse + specular * lit.specular) * view.exposure;
+    let mirrored = reflect(-inputs.to_viewer, inputs.normal);
+#ifdef SPHERE_MAP
+    color = mix(color, bindings::read_sphere_map_blurred(maps::sphere_uv(mirrored), material.blur).rgb, material.reflectivity);
+#else ifdef CUBE_MAP
+    color = mix(color, bindings::read_cube_map(mirrored, material.blur).rgb, material.reflectivity);
+#endif
+    return color + inputs.emissive;
+}
+
+// Step 5: the lit and exposed colour.
+fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
+    var color = inputs.color;
+#ifndef UNLIT
+    color = vec4(lit_color(in, inputs), color.a);
+#endif
+#ifndef ALPHA_BLEND
+    color.a = 1.0;
+#endif
+    return color;
+}
+
+// Step 6: adds the flash, fog and tonemapping, and drops what is cut out.
+fn finish(in: Varyings, inputs: Inputs, lit: vec4<f32>) -> Output {
+    var coverage = 1.0;
+#ifdef ALPHA_PREMULTIPLIED
+    coverage = lit.a;
+#endif
+    var color = lighting::finish(vec4(mesh::flashed(lit.rgb, coverage, in.instance), lit.a), surface_of(in, inputs));
+#ifdef ALPHA_PREMULTIPLIED
+    color *= material.opacity;
+#else ifdef PREMULTIPLY_ALPHA
+    color = vec4(color.rgb, 1.0) * (color.a * material.opacity);
+#else ifdef TRANSMISSION
+    color.a *= material.opacity;
+#endif
+#ifdef ALPHA_ADD
+    color.a = 0.0;
+#endif
+#ifdef DEBUG_VIEWS
+    color = debug::debug_color(color, in.position.xy, inputs.normal, bindings::level_of_diffuse_map(in.uvs.xy));
+#endif
+    output::cut(in.position, in.instance, is_cut_out(inputs));
+    return output::color_output(in.position, color);
+}
+#endif

@@ -1,0 +1,91 @@
+//! Keeps the parts of a glTF material that Bevy's loader drops.
+
+use bevy::{
+    asset::LoadContext,
+    gltf::{
+        GltfLoaderSettings,
+        extensions::{ErasedGltfExtensionHandler, GltfExtensionHandler, GltfExtensionHandlers},
+        gltf,
+    },
+    math::FloatOrd,
+    platform::collections::{HashMap, HashSet},
+    prelude::*,
+    tasks::block_on,
+};
+
+use super::LostInLoading;
+use crate::sampler::Address;
+
+pub(crate) fn plugin(app: &mut App) {
+    app.register_type::<LostInLoading>();
+    if let Some(handlers) = app.world().get_resource::<GltfExtensionHandlers>() {
+        block_on(handlers.0.write()).push(Box::new(Recorder::default()));
+    }
+}
+
+#[derive(Clone, Default)]
+struct Recorder {
+    /// The wrap modes that each image is used with.
+    wraps: HashMap<usize, HashSet<[Address; 2]>>,
+}
+
+fn wraps(texture: &gltf::Texture) -> [Address; 2] {
+    const GL_CLAMP_TO_EDGE: u32 = 33071;
+    const GL_MIRRORED_REPEAT: u32 = 33648;
+    let sampler = texture.sampler();
+    [sampler.wrap_s(), sampler.wrap_t()].map(|mode| match mode.as_gl_enum() {
+        GL_CLAMP_TO_EDGE => Address::ClampToEdge,
+        GL_MIRRORED_REPEAT => Address::MirrorRepeat,
+        _ => Address::Repeat,
+    })
+}
+
+impl GltfExtensionHandler for Recorder {
+    fn dyn_clone(&self) -> Box<dyn ErasedGltfExtensionHandler> {
+        Box::new(self.clone())
+    }
+
+    fn on_root(&mut self, _: &mut LoadContext<'_>, file: &gltf::Gltf, _: &GltfLoaderSettings) {
+        for texture in file.textures() {
+            self.wraps
+                .entry(texture.source().index())
+                .or_default()
+                .insert(wraps(&texture));
+        }
+    }
+
+    fn on_spawn_mesh_and_material(
+        &mut self,
+        _: &mut LoadContext<'_>,
+        _: &gltf::Primitive,
+        _: &gltf::Mesh,
+        material: &gltf::Material,
+        entity: &mut EntityWorldMut,
+        _: &str,
+    ) {
+        let pbr = material.pbr_metallic_roughness();
+        let textures = [
+            pbr.base_color_texture().map(|slot| slot.texture()),
+            pbr.metallic_roughness_texture().map(|slot| slot.texture()),
+            material.emissive_texture().map(|slot| slot.texture()),
+            material.occlusion_texture().map(|slot| slot.texture()),
+            material.normal_texture().map(|slot| slot.texture()),
+        ];
+        let contested = |texture: &gltf::Texture| {
+            self.wraps
+                .get(&texture.source().index())
+                .is_some_and(|all| all.len() > 1)
+        };
+        let unless_one = |value: Option<f32>| value.filter(|value| *value != 1.0).map(FloatOrd);
+        let lost = LostInLoading {
+            wraps: textures.map(|texture| texture.filter(contested).as_ref().map(wraps)),
+            normal_scale: unless_one(material.normal_texture().map(|slot| slot.scale())),
+            occlusion_strength: unless_one(
+                material.occlusion_texture().map(|slot| slot.strength()),
+            ),
+        };
+        if lost != LostInLoading::default() {
+            entity.insert(lost);
+        }
+    }
+}

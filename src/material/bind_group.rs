@@ -1,0 +1,244 @@
+//! A material's bind group, made from its uniform and its slots.
+//!
+//! Binding 0 is the uniform, followed by each slot's emulation. Each slot then has a texture and a
+//! sampler. With bindless materials those numbers index a table instead. Either way an extension
+//! is free to use the numbers from 50 up.
+
+pub use bevy::{
+    ecs::system::SystemParamItem,
+    render::{
+        render_resource::{
+            AsBindGroup, AsBindGroupError, BindGroupLayout, BindGroupLayoutEntry,
+            BindlessDescriptor, BindlessSlabResourceLimit, UnpreparedBindGroup,
+        },
+        renderer::RenderDevice,
+    },
+};
+use bevy::{
+    ecs::system::lifetimeless::SRes,
+    prelude::*,
+    render::{
+        render_asset::RenderAssets,
+        render_resource::{
+            AUTO_BINDLESS_SLAB_RESOURCE_LIMIT, BindingNumber, BindingResources, BindingType,
+            BindlessBufferDescriptor, BindlessIndex, BindlessIndexTableDescriptor,
+            BindlessResourceType, IntoBindGroupLayoutEntryBuilder, OwnedBindingResource, OwnedData,
+            SamplerBindingType, ShaderStages, ShaderType, TextureSampleType, TextureViewDimension,
+            binding_types::{sampler, storage_buffer_read_only_sized, uniform_buffer_sized},
+            create_bindless_bind_group_layout_entries,
+            encase::{UniformBuffer, internal::WriteInto},
+        },
+        settings::WgpuFeatures,
+        texture::{FallbackImage, GpuImage},
+    },
+};
+
+use super::{TexelKey, TexelMaterial};
+use crate::sampler::Emulation;
+
+/// Implements `AsBindGroup` for a [`TexelMaterial`](crate::TexelMaterial), from its uniform, key
+/// and slots. It is bindless where the device allows.
+#[macro_export]
+macro_rules! texel_bind_group {
+    ($material:ty) => {
+        const _: () = {
+            use $crate::bind_group as group;
+
+            impl group::AsBindGroup for $material {
+                type Data = $crate::TexelKey<<Self as $crate::TexelMaterial>::Key>;
+                type Param = group::Images;
+
+                fn label() -> &'static str {
+                    <Self as $crate::TexelMaterial>::BINDINGS
+                }
+                fn bind_group_data(&self) -> Self::Data {
+                    group::key(self)
+                }
+                fn unprepared_bind_group(
+                    &self,
+                    _: &group::BindGroupLayout,
+                    _: &group::RenderDevice,
+                    images: &mut group::SystemParamItem<'_, '_, Self::Param>,
+                    _: bool,
+                ) -> ::core::result::Result<group::UnpreparedBindGroup, group::AsBindGroupError>
+                {
+                    group::resources(self, images)
+                }
+                fn bind_group_layout_entries(
+                    device: &group::RenderDevice,
+                    no_bindless: bool,
+                ) -> Vec<group::BindGroupLayoutEntry> {
+                    group::layout::<Self>(device, no_bindless)
+                }
+                fn bindless_slot_count() -> Option<group::BindlessSlabResourceLimit> {
+                    Some(group::BindlessSlabResourceLimit::Auto)
+                }
+                fn bindless_supported(device: &group::RenderDevice) -> bool {
+                    group::can_be_bindless::<Self>(device)
+                }
+                fn bindless_descriptor() -> Option<group::BindlessDescriptor> {
+                    Some(group::bindless_descriptor::<Self>())
+                }
+            }
+        };
+    };
+}
+
+pub(crate) use texel_bind_group;
+
+/// The binding of the array that holds the uniforms of bindless materials.
+pub(super) const UNIFORMS: u32 = 10;
+
+/// The bindings of the texture and of the sampler of the slot at `index`.
+pub(super) fn bindings_of(index: usize) -> [u32; 2] {
+    [1, 2].map(|first| first + 2 * index as u32)
+}
+
+pub(super) fn binding_count<M: TexelMaterial>() -> u32 {
+    bindings_of(M::SLOTS.len())[0]
+}
+
+/// An `Emulation` starts at a multiple of 16 bytes.
+fn own_size<M: TexelMaterial>() -> usize {
+    (M::Uniform::min_size().get() as usize).next_multiple_of(16)
+}
+
+fn uniform_size<M: TexelMaterial>() -> usize {
+    own_size::<M>() + M::SLOTS.len() * Emulation::min_size().get() as usize
+}
+
+fn encoded(value: &(impl ShaderType + WriteInto)) -> Vec<u8> {
+    let mut buffer = UniformBuffer::new(Vec::new());
+    buffer.write(value).expect("a vector grows to fit");
+    buffer.into_inner()
+}
+
+#[doc(hidden)]
+pub type Images = (SRes<RenderAssets<GpuImage>>, SRes<FallbackImage>);
+
+#[doc(hidden)]
+pub fn key<M: TexelMaterial>(material: &M) -> TexelKey<M::Key> {
+    TexelKey::of(material)
+}
+
+#[doc(hidden)]
+pub fn resources<M: TexelMaterial>(
+    material: &M,
+    (images, fallback): &SystemParamItem<Images>,
+) -> Result<UnpreparedBindGroup, AsBindGroupError> {
+    let state = material.state();
+    if state.drawn.is_none() {
+        // Bevy's own draw commands would not fit its pipelines.
+        error_once!(
+            "`{}`, or an extension of it, is not drawn: it needs `register_texel_material`, and \
+             the base type needs `#[reflect(TexelMaterial)]`",
+            M::short_type_path()
+        );
+        return Err(AsBindGroupError::RetryNextUpdate);
+    }
+    let mut bytes = encoded(&material.uniform());
+    bytes.resize(own_size::<M>(), 0);
+    let mut bindings = Vec::with_capacity(binding_count::<M>() as usize);
+    for (index, slot) in M::SLOTS.iter().enumerate() {
+        let image = match (state.bound(slot.name), slot.dimension()) {
+            (Some((bound, image)), _) => {
+                bytes.extend(encoded(&bound.emulation));
+                images.get(image).ok_or(AsBindGroupError::RetryNextUpdate)?
+            }
+            (None, dimension) => {
+                bytes.resize(bytes.len() + Emulation::min_size().get() as usize, 0);
+                match dimension {
+                    TextureViewDimension::Cube => &fallback.cube,
+                    TextureViewDimension::D2Array => &fallback.d2_array,
+                    _ => &fallback.d2,
+                }
+            }
+        };
+        bindings.extend(bindings_of(index).into_iter().zip([
+            OwnedBindingResource::TextureView(slot.dimension(), image.texture_view.clone()),
+            OwnedBindingResource::Sampler(SamplerBindingType::Filtering, image.sampler.clone()),
+        ]));
+    }
+    bindings.push((0, OwnedBindingResource::Data(OwnedData(bytes))));
+    Ok(UnpreparedBindGroup {
+        bindings: BindingResources(bindings),
+    })
+}
+
+#[doc(hidden)]
+pub fn can_be_bindless<M: TexelMaterial>(device: &RenderDevice) -> bool {
+    let limits = device.limits();
+    device
+        .features()
+        .contains(WgpuFeatures::TEXTURE_BINDING_ARRAY)
+        && limits.max_storage_buffers_per_shader_stage > 0
+        && limits.max_binding_array_sampler_elements_per_shader_stage
+            >= AUTO_BINDLESS_SLAB_RESOURCE_LIMIT * M::SLOTS.len() as u32
+}
+
+fn resource_types<M: TexelMaterial>() -> Vec<BindlessResourceType> {
+    let slots = M::SLOTS.iter();
+    let maps = slots.flat_map(|slot| {
+        [
+            slot.dimension().into(),
+            BindlessResourceType::SamplerFiltering,
+        ]
+    });
+    [BindlessResourceType::DataBuffer]
+        .into_iter()
+        .chain(maps)
+        .collect()
+}
+
+#[doc(hidden)]
+pub fn layout<M: TexelMaterial>(
+    device: &RenderDevice,
+    no_bindless: bool,
+) -> Vec<BindGroupLayoutEntry> {
+    let stages = ShaderStages::VERTEX_FRAGMENT;
+    let size = (uniform_size::<M>() as u64).try_into().ok();
+    if !no_bindless && can_be_bindless::<M>(device) {
+        let mut entries = create_bindless_bind_group_layout_entries(
+            binding_count::<M>(),
+            AUTO_BINDLESS_SLAB_RESOURCE_LIMIT,
+            BindingNumber(0),
+            &resource_types::<M>(),
+        );
+        entries.push(storage_buffer_read_only_sized(false, size).build(UNIFORMS, stages));
+        return entries;
+    }
+    let mut entries = vec![uniform_buffer_sized(false, size).build(0, stages)];
+    for (index, slot) in M::SLOTS.iter().enumerate() {
+        let [texture_binding, sampler_binding] = bindings_of(index);
+        let texture = BindingType::Texture {
+            sample_type: TextureSampleType::Float { filterable: true },
+            view_dimension: slot.dimension(),
+            multisampled: false,
+        };
+        entries.extend([
+            texture
+                .into_bind_group_layout_entry_builder()
+                .build(texture_binding, stages),
+            sampler(SamplerBindingType::Filtering).build(sampler_binding, stages),
+        ]);
+    }
+    entries
+}
+
+#[doc(hidden)]
+pub fn bindless_descriptor<M: TexelMaterial>() -> BindlessDescriptor {
+    let uniforms = BindlessBufferDescriptor {
+        binding_number: BindingNumber(UNIFORMS),
+        bindless_index: BindlessIndex(0),
+        size: Some(uniform_size::<M>()),
+    };
+    let table = BindlessIndexTableDescriptor {
+        indices: BindlessIndex(0)..BindlessIndex(binding_count::<M>()),
+        binding_number: BindingNumber(0),
+    };
+    BindlessDescriptor {
+        resources: resource_types::<M>().into(),
+        buffers: vec![uniforms].into(),
+        index_tables: vec![table].into(),
+    }
+}

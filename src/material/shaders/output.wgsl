@@ -1,0 +1,76 @@
+// What a fragment shader writes, in the main pass, prepasses and shadow maps.
+#define_import_path bevy_texel::output
+
+#import bevy_pbr::mesh_view_bindings::view
+#import bevy_texel::mesh
+#ifdef VISIBILITY_RANGE_DITHER
+#import bevy_pbr::pbr_functions::visibility_range_dither
+#endif
+#ifdef OIT_ENABLED
+#import bevy_core_pipeline::oit::oit_draw
+#endif
+#ifdef PREPASS_PIPELINE
+#import bevy_pbr::prepass_bindings::previous_view_uniforms
+#endif
+
+// Drops the fragment where it is cut out or its mesh fades out. Call it last, because lavapipe
+// crashes in a light loop that no pixel is left to run.
+fn cut(position: vec4<f32>, instance: vec4<u32>, cut_out: bool) {
+#ifdef VISIBILITY_RANGE_DITHER
+    visibility_range_dither(position, mesh::dither_level(instance));
+#endif
+#ifdef CUTS_OUT
+    if cut_out {
+        discard;
+    }
+#endif
+}
+
+#ifdef PREPASS_PIPELINE
+struct Output {
+#ifdef NORMAL_PREPASS
+    @location(0) normal: vec4<f32>,
+#endif
+#ifdef MOTION_VECTOR_PREPASS
+    @location(1) motion_vector: vec2<f32>,
+#endif
+#ifdef UNCLIPPED_DEPTH_ORTHO_EMULATION
+    @builtin(frag_depth) depth: f32,
+#endif
+#ifndef PREPASS_FRAGMENT
+    // A struct cannot be empty, and an output without a target is ignored.
+    @location(0) unused: vec4<f32>,
+#endif
+}
+
+// `position` and `motion` are in world space. `depth` is the clip z before it was clamped.
+fn prepass_output(position: vec3<f32>, motion: vec3<f32>, normal: vec3<f32>, depth: f32) -> Output {
+    var out: Output;
+#ifdef NORMAL_PREPASS
+    out.normal = vec4(normal * 0.5 + 0.5, 1.0);
+#endif
+#ifdef MOTION_VECTOR_PREPASS
+    let now = view.unjittered_clip_from_world * vec4(position, 1.0);
+    let before = previous_view_uniforms.clip_from_world * vec4(position + motion, 1.0);
+    out.motion_vector = (now.xy / now.w - before.xy / before.w) * vec2(0.5, -0.5);
+#endif
+#ifdef UNCLIPPED_DEPTH_ORTHO_EMULATION
+    out.depth = depth;
+#endif
+    return out;
+}
+#else
+struct Output {
+    @location(0) color: vec4<f32>,
+}
+
+// Hands a blended fragment to order-independent transparency, where the camera has that.
+fn color_output(position: vec4<f32>, color: vec4<f32>) -> Output {
+#ifdef OIT_ENABLED
+    oit_draw(position, color);
+    discard;
+#endif
+    // WebGPU and DirectX want a `return` even after a `discard`.
+    return Output(color);
+}
+#endif

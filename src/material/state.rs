@@ -1,0 +1,169 @@
+//! What the plugins keep in a material, and the uniform data that depends on it.
+
+use bevy::{
+    math::DVec2,
+    prelude::*,
+    render::render_resource::{ShaderType, TextureFormat},
+};
+
+use super::{
+    MaterialLimits, MotionData, Shading, UvTransform, declarations::DeclaredIn, motion::Motion,
+};
+use crate::{
+    sampler::Address,
+    texture::slots::{Bound, SlotState},
+};
+
+/// What the plugins keep in a [`TexelMaterial`](super::TexelMaterial): its clocks, the quality
+/// tier, and what each map has come to. Leave it at its default, and mark it `#[reflect(ignore)]`.
+/// It is never saved, and any two are equal.
+#[derive(Clone, Debug, Default)]
+pub struct MaterialState {
+    pub(super) motions: Vec<Motion>,
+    pub(super) limits: MaterialLimits,
+    /// Whether a number is out of its range, so that the drawn copy must be clamped.
+    pub(super) is_flawed: bool,
+    /// Set in the render world's copy alone.
+    pub(super) drawn: Option<Drawn>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Drawn {
+    pub maps: Vec<DrawnMap>,
+    /// The mode that an extension imposes.
+    pub alpha_mode: Option<AlphaMode>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct DrawnMap {
+    pub slot: &'static str,
+    pub state: SlotState,
+    pub image: Handle<Image>,
+}
+
+impl PartialEq for MaterialState {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl MaterialState {
+    fn maps(&self) -> &[DrawnMap] {
+        self.drawn.as_ref().map_or(&[], |drawn| &drawn.maps)
+    }
+
+    pub(super) fn bound(&self, slot: &str) -> Option<(&Bound, &Handle<Image>)> {
+        self.maps().iter().find_map(|map| match &map.state {
+            SlotState::Bound(bound) if map.slot == slot => Some((bound, &map.image)),
+            _ => None,
+        })
+    }
+
+    /// Whether the slot of this name has an image that is ready.
+    pub fn has_map(&self, slot: &str) -> bool {
+        self.bound(slot).is_some()
+    }
+
+    /// Whether the image in the slot of this name failed to load or does not suit it.
+    pub fn is_broken(&self, slot: &str) -> bool {
+        let mut maps = self.maps().iter();
+        maps.any(|map| map.slot == slot && map.state == SlotState::Missing)
+    }
+
+    /// The shading that the quality tier allows a material that asks for `wanted`.
+    pub fn shading(&self, wanted: Shading) -> Shading {
+        match wanted {
+            Shading::Phong => self.limits.max_shading,
+            cheaper => cheaper,
+        }
+    }
+
+    /// Whether the quality tier allows normal maps.
+    pub fn allows_normal_maps(&self) -> bool {
+        self.limits.normal_maps
+    }
+
+    /// The material's `own` mode, unless an extension imposes another.
+    pub fn alpha_mode(&self, own: AlphaMode) -> AlphaMode {
+        let imposed = self.drawn.as_ref().and_then(|drawn| drawn.alpha_mode);
+        imposed.unwrap_or(own)
+    }
+
+    /// The plugins have not seen a new material's motions yet, so it starts at `speed`.
+    fn motion(&self, index: usize, speed: Vec2) -> Motion {
+        self.motions
+            .get(index)
+            .copied()
+            .unwrap_or(Motion::new(speed))
+    }
+
+    /// How far the motion at `index` of [`speeds`](super::TexelMaterial::speeds) has run.
+    pub fn distance(&self, index: usize, speed: Vec2, time: &Time<Virtual>) -> DVec2 {
+        self.motion(index, speed).at(time.elapsed_secs_f64())
+    }
+
+    /// The motion at `index`, for something that repeats at each whole number.
+    pub fn cycles(&self, index: usize, speed: Vec2) -> MotionData {
+        self.motion(index, speed).data(Vec2::ZERO, BVec2::TRUE)
+    }
+
+    /// A UV transform whose scroll is the motion at `index`. `moves` tells by a slot's name whether
+    /// its map is read through it.
+    pub fn uv(&self, index: usize, uv: &UvTransform, moves: impl Fn(&str) -> bool) -> UvData {
+        let tiles = |axis: usize| {
+            let mut moved = self.maps().iter().filter(|map| moves(map.slot));
+            moved.all(|map| match &map.state {
+                SlotState::Bound(Bound { sampling, .. }) => {
+                    matches!(
+                        sampling.address[axis],
+                        Address::Repeat | Address::MirrorRepeat
+                    ) && !sampling.unnormalized
+                }
+                _ => true,
+            })
+        };
+        UvData {
+            matrix: uv.matrix().to_cols_array().into(),
+            motion: self
+                .motion(index, uv.scroll)
+                .data(uv.offset, BVec2::new(tiles(0), tiles(1))),
+        }
+    }
+
+    /// How to read the normal map in the slot of this name.
+    pub fn normals(&self, slot: &str, strength: f32, flip_green: bool) -> NormalData {
+        use TextureFormat as F;
+        let format = self
+            .bound(slot)
+            .map_or(F::Rgba8Unorm, |(bound, _)| bound.format);
+        let (factor, offset) = match format {
+            F::Rg8Snorm
+            | F::Rgba8Snorm
+            | F::Rg16Snorm
+            | F::Rgba16Snorm
+            | F::Bc5RgSnorm
+            | F::EacRg11Snorm => (1.0, 0.0),
+            _ => (2.0, -1.0),
+        };
+        NormalData {
+            strength: Vec2::new(1.0, if flip_green { -1.0 } else { 1.0 }) * strength,
+            range: Vec4::new(factor, offset, f32::from(format.components() == 2), 0.0),
+        }
+    }
+}
+
+/// A [`UvTransform`] in a uniform, for `transformed` in `bevy_texel::maps`.
+#[derive(Clone, Copy, Default, Reflect, ShaderType)]
+#[reflect(@DeclaredIn("bevy_texel::maps"))]
+pub struct UvData {
+    matrix: Vec4,
+    motion: MotionData,
+}
+
+/// A normal map's strength and encoding in a uniform, for `decode_normal` in `bevy_texel::maps`.
+#[derive(Clone, Copy, Default, Reflect, ShaderType)]
+#[reflect(@DeclaredIn("bevy_texel::maps"))]
+pub struct NormalData {
+    strength: Vec2,
+    range: Vec4,
+}

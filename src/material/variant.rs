@@ -1,0 +1,310 @@
+//! From a material's key to the shader defs and the layout of one pipeline.
+
+use std::marker::PhantomData;
+
+use bevy::{
+    asset::uuid_handle,
+    mesh::MeshVertexBufferLayoutRef,
+    pbr::{MATERIAL_BIND_GROUP_INDEX, MaterialPipelineKey, MeshPipelineKey},
+    prelude::*,
+    render::render_resource::{Face, FragmentState, RenderPipelineDescriptor},
+    shader::ShaderDefVal,
+};
+
+use super::{TexelMaterial, fit, limits::DeviceLimits, slot::MAX_SLOTS};
+use crate::{sampler::MagFilter, view::frame};
+
+pub(super) const DITHER_SHADER: Handle<Shader> =
+    uuid_handle!("6f0a9c1e-3b57-4d28-9e61-7c2b8d4a5f11");
+
+/// A map's shader def holds its emulated features, and this bit for the second UV set.
+pub(super) const SECOND_UV_SET: u32 = 1 << 16;
+
+/// Where a prepass has the mesh's normals.
+const PREPASS_NORMAL_LOCATION: u32 = 3;
+
+/// The `AsBindGroup::Data` of a [`TexelMaterial`]: its own key, and what its maps need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TexelKey<K> {
+    /// What [`TexelMaterial::key`] gave.
+    pub own: K,
+    maps: [MapKey; MAX_SLOTS],
+    debug_views: bool,
+    device: DeviceLimits,
+}
+
+/// A map's emulated features in the low bits, and the flags below above them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct MapKey(u16);
+
+impl MapKey {
+    const FEATURES: u16 = (1 << 11) - 1;
+    const DRAWN: u16 = 1 << 11;
+    const ON_SECOND_SET: u16 = 1 << 12;
+    const TWO_CHANNEL_NORMALS: u16 = 1 << 13;
+    const NEEDS_BOUND_FOOTPRINT: u16 = 1 << 14;
+    /// It has hard texels, as in an atlas, which must not be read outside a triangle.
+    const CRISP: u16 = 1 << 15;
+
+    fn has(self, bits: u16) -> bool {
+        self.0 & bits != 0
+    }
+}
+
+impl<K> TexelKey<K> {
+    pub(super) fn of<M: TexelMaterial<Key = K>>(material: &M) -> Self {
+        const {
+            assert!(
+                M::SLOTS.len() <= MAX_SLOTS,
+                "a material has at most 16 slots"
+            )
+        };
+        let state = material.state();
+        let mut maps = [MapKey::default(); MAX_SLOTS];
+        for (key, slot) in maps.iter_mut().zip(M::SLOTS) {
+            let source = slot.source(material);
+            let Some((bound, _)) = state.bound(slot.name).filter(|_| !source.is_hidden) else {
+                continue;
+            };
+            let when = |condition: bool, bit: u16| if condition { bit } else { 0 };
+            key.0 = MapKey::DRAWN
+                | bound.emulation.features() as u16
+                | when(source.uv_set != 0, MapKey::ON_SECOND_SET)
+                | when(
+                    slot.is_normal_map() && bound.format.components() == 2,
+                    MapKey::TWO_CHANNEL_NORMALS,
+                )
+                | when(
+                    state.limits.device.old_lavapipe && bound.sampling.anisotropy > 1,
+                    MapKey::NEEDS_BOUND_FOOTPRINT,
+                )
+                | when(
+                    matches!(
+                        bound.sampling.mag_filter,
+                        MagFilter::Nearest | MagFilter::Sharp
+                    ),
+                    MapKey::CRISP,
+                );
+        }
+        Self {
+            own: material.key(),
+            maps,
+            debug_views: state.limits.debug_views,
+            device: state.limits.device,
+        }
+    }
+}
+
+/// One pipeline of a [`TexelMaterial`], while its `Material::specialize` sets it up. That must end
+/// by calling [`apply`](Self::apply).
+pub struct Variant<'a, M: TexelMaterial> {
+    descriptor: &'a mut RenderPipelineDescriptor,
+    mesh: &'a MeshVertexBufferLayoutRef,
+    mesh_key: MeshPipelineKey,
+    key: TexelKey<M::Key>,
+    defs: Vec<(String, u32)>,
+    /// Which triangles are not drawn; at first those that face away.
+    pub cull: Option<Face>,
+    /// The constant bias of the depth test.
+    pub depth_bias: i32,
+    material: PhantomData<M>,
+}
+
+impl<'a, M: TexelMaterial> Variant<'a, M> {
+    /// Takes the arguments of `Material::specialize`.
+    pub fn new(
+        descriptor: &'a mut RenderPipelineDescriptor,
+        mesh: &'a MeshVertexBufferLayoutRef,
+        key: &MaterialPipelineKey<M>,
+    ) -> Self {
+        Self {
+            descriptor,
+            mesh,
+            mesh_key: key.mesh_key,
+            key: key.bind_group_data,
+            defs: Vec::new(),
+            cull: Some(Face::Back),
+            depth_bias: 0,
+            material: PhantomData,
+        }
+    }
+
+    /// Sets a shader def that WGSL reads as `#{NAME}`.
+    pub fn value(&mut self, name: &str, value: u32) {
+        self.defs.retain(|def| def.0 != name);
+        self.defs.push((name.into(), value));
+    }
+
+    /// Sets a shader def for `#ifdef`, if `on`.
+    pub fn flag(&mut self, name: &str, on: bool) {
+        if on {
+            self.value(name, 1);
+        }
+    }
+
+    /// Whether Bevy has set this shader def.
+    pub fn has_def(&self, name: &str) -> bool {
+        self.descriptor.vertex.shader_defs.contains(&name.into())
+    }
+
+    /// Whether this pipeline is for a shadow map or a prepass.
+    pub fn is_prepass(&self) -> bool {
+        self.has_def("PREPASS_PIPELINE")
+    }
+
+    /// Whether an extension has put a shader of its own in place of `own`.
+    pub fn is_extended(&self, own: &Handle<Shader>) -> bool {
+        let fragment = self.descriptor.fragment.iter().map(|stage| &stage.shader);
+        let mut shaders = fragment.chain([&self.descriptor.vertex.shader]);
+        self.has_declared_shaders() && shaders.any(|shader| shader != own)
+    }
+
+    /// A prepass has Bevy's shaders unless the material declares some.
+    fn has_declared_shaders(&self) -> bool {
+        !self.is_prepass()
+            || self
+                .mesh_key
+                .contains(MeshPipelineKey::PREPASS_READS_MATERIAL)
+    }
+
+    /// The UV set of the map in the slot of this name, if the map is drawn.
+    pub fn uv_set(&self, slot: &str) -> Option<u32> {
+        let map = self.key.maps[M::SLOTS.iter().position(|known| known.name == slot)?];
+        map.has(MapKey::DRAWN)
+            .then_some(map.has(MapKey::ON_SECOND_SET).into())
+    }
+
+    /// Leaves out each map for whose slot's name `is_needed` is false.
+    pub fn keep_maps(&mut self, is_needed: impl Fn(&str) -> bool) {
+        for (map, slot) in self.key.maps.iter_mut().zip(M::SLOTS) {
+            if !is_needed(slot.name) {
+                *map = default();
+            }
+        }
+    }
+
+    /// Writes the variant into the pipeline.
+    pub fn apply(mut self) {
+        self.set_rasterizer();
+        let layout = &self.descriptor.layout[MATERIAL_BIND_GROUP_INDEX];
+        if layout.entries.is_empty() {
+            return self.dither_depth();
+        }
+        let is_prepass = self.is_prepass();
+        let has_own_group = self.key.device.has_group_for_frame && !is_prepass;
+        let group = frame::add_to_pipeline(self.descriptor, has_own_group);
+        let is_drawn: Vec<_> = self
+            .key
+            .maps
+            .iter()
+            .map(|map| map.has(MapKey::DRAWN))
+            .collect();
+        for left_out in fit::fit_layout(self.descriptor, M::SLOTS, &is_drawn, self.key.device) {
+            self.key.maps[left_out] = default();
+        }
+        if is_prepass && !self.take_over_prepass() {
+            return;
+        }
+        self.value("TEXEL_FRAME", group);
+        self.flag("OLD_LAVAPIPE", self.key.device.old_lavapipe);
+        self.flag("DEBUG_VIEWS", self.key.debug_views && !is_prepass);
+        self.set_map_defs();
+        let defs = self
+            .defs
+            .into_iter()
+            .map(|(name, value)| ShaderDefVal::UInt(name, value));
+        let defs: Vec<_> = defs.collect();
+        if let Some(fragment) = &mut self.descriptor.fragment {
+            fragment.shader_defs.extend(defs.iter().cloned());
+        }
+        self.descriptor.vertex.shader_defs.extend(defs);
+    }
+
+    fn set_map_defs(&mut self) {
+        let is_multisampled = self.mesh_key.msaa_samples() > 1 && !self.is_prepass();
+        for (map, slot) in self.key.maps.into_iter().zip(M::SLOTS) {
+            if map.has(MapKey::DRAWN) {
+                let uv_set = u32::from(map.has(MapKey::ON_SECOND_SET)) * SECOND_UV_SET;
+                self.value(
+                    &slot.name.to_uppercase(),
+                    u32::from(map.0 & MapKey::FEATURES) | uv_set,
+                );
+            }
+            let centroid = map.has(MapKey::CRISP) && is_multisampled;
+            self.flag("CENTROID_UVS", centroid);
+            self.flag("EMULATED_SAMPLING", centroid || map.has(MapKey::FEATURES));
+            self.flag("BOUND_FOOTPRINTS", map.has(MapKey::NEEDS_BOUND_FOOTPRINT));
+            self.flag("TWO_CHANNEL_NORMALS", map.has(MapKey::TWO_CHANNEL_NORMALS));
+        }
+    }
+
+    fn is_dithered(&self) -> bool {
+        self.mesh_key
+            .contains(MeshPipelineKey::VISIBILITY_RANGE_DITHER)
+    }
+
+    fn set_fragment_shader(&mut self, shader: Handle<Shader>) {
+        self.descriptor.fragment = Some(FragmentState {
+            shader,
+            shader_defs: self.descriptor.vertex.shader_defs.clone(),
+            ..self.descriptor.fragment.take().unwrap_or_default()
+        });
+    }
+
+    /// A pipeline for depth alone binds no material, but must still fade its mesh out.
+    fn dither_depth(mut self) {
+        if self.is_dithered() && M::PREPASS_SHADER.is_some() {
+            self.set_fragment_shader(DITHER_SHADER);
+        }
+    }
+
+    /// Puts the material's shader where Bevy's would be wrong. Returns false if Bevy's stays.
+    fn take_over_prepass(&mut self) -> bool {
+        let key = self.mesh_key;
+        let blend = key.intersection(MeshPipelineKey::BLEND_RESERVED_BITS);
+        let cuts = self.is_dithered() || blend == MeshPipelineKey::BLEND_ALPHA_TO_COVERAGE;
+        match (M::PREPASS_SHADER, self.has_declared_shaders()) {
+            (Some(own), true) if cuts && self.descriptor.fragment.is_none() => {
+                self.set_fragment_shader(own);
+            }
+            (_, true) => {}
+            (Some(own), false) if cuts || key.contains(MeshPipelineKey::NORMAL_PREPASS) => {
+                self.descriptor.vertex.shader = own.clone();
+                self.set_fragment_shader(own);
+            }
+            (_, false) => return false,
+        }
+        // Only a light's view names its projection.
+        self.flag(
+            "SHADOW_PASS",
+            key.intersects(MeshPipelineKey::VIEW_PROJECTION_RESERVED_BITS),
+        );
+        // A vertex may be moved along its normal, which Bevy gives to the normal prepass alone.
+        let normals = [Mesh::ATTRIBUTE_NORMAL.at_shader_location(PREPASS_NORMAL_LOCATION)];
+        if !self.has_def("VERTEX_NORMALS")
+            && let Ok(layout) = self.mesh.0.get_layout(&normals)
+        {
+            self.descriptor.vertex.buffers[0]
+                .attributes
+                .extend(layout.attributes);
+            self.flag("VERTEX_NORMALS", true);
+        }
+        true
+    }
+
+    fn set_rasterizer(&mut self) {
+        let is_inverted = self.mesh_key.contains(MeshPipelineKey::INVERT_CULLING);
+        let primitive = &mut self.descriptor.primitive;
+        primitive.cull_mode = match (self.cull, is_inverted) {
+            (Some(Face::Back), true) => Some(Face::Front),
+            (Some(Face::Front), true) => Some(Face::Back),
+            (cull, _) => cull,
+        };
+        // wgpu allows a bias on triangles alone.
+        if let Some(depth) = &mut self.descriptor.depth_stencil
+            && primitive.topology.is_triangles()
+        {
+            depth.bias.constant = self.depth_bias;
+        }
+    }
+}

@@ -1,0 +1,363 @@
+//! A bind group for each view, with the clock, Gouraud's lights and the shadow and debug settings.
+//!
+//! So nothing in a material's own bind group changes from frame to frame.
+//!
+//! Bevy's main pass uses four groups, of which the second holds the environment light. Where the
+//! device has a fifth, the frame is that. Elsewhere it takes the second's place, and holds the
+//! camera's environment map at the bindings where Bevy has it. A prepass has nothing in its
+//! second group, so there the frame always takes that.
+
+use bevy::{
+    camera::visibility::RenderLayers,
+    ecs::{
+        query::ROQueryItem,
+        system::{
+            SystemParamItem,
+            lifetimeless::{Read, SRes},
+        },
+    },
+    light::ShadowFilteringMethod,
+    pbr::{
+        ExtractedDirectionalLight, GlobalClusterableObjectMeta, MeshViewBindGroup,
+        RenderViewLightProbes, ShadowSamplers,
+    },
+    prelude::*,
+    render::{
+        Extract, Render, RenderApp, RenderStartup, RenderSystems,
+        render_asset::RenderAssets,
+        render_phase::{
+            CachedRenderPipelinePhaseItem, RenderCommand, RenderCommandResult, TrackedRenderPass,
+        },
+        render_resource::{
+            BindGroup, BindGroupEntries, BindGroupLayoutDescriptor, BindGroupLayoutEntries,
+            PipelineCache, RenderPipelineDescriptor, Sampler, SamplerBindingType, ShaderStages,
+            ShaderType, TextureSampleType, TextureView, UniformBuffer,
+            binding_types::{sampler, texture_2d, texture_cube, uniform_buffer},
+        },
+        renderer::{RenderDevice, RenderQueue},
+        texture::{FallbackImage, GpuImage},
+        view::ExtractedView,
+    },
+};
+
+use super::{
+    lights::{self, LANES, LIST_LENGTH, LightPicker, ListedLight, LocalLights},
+    wgsl::{add_module, with_constants},
+};
+
+/// The group that Bevy has for the environment light.
+pub(crate) const SHARED_GROUP: usize = 1;
+const OWN_GROUP: usize = 4;
+// Above all of Bevy's bindings in the shared group.
+const FRAME_BINDING: u32 = 16;
+const SAMPLER_BINDING: u32 = 17;
+const TINTS_BINDING: u32 = 18;
+/// Up to this many point and spot lights without shadows are tried at every pixel, without Bevy's clusters.
+const FEW: usize = 8;
+
+/// Mirrors `frame.wgsl`.
+#[derive(Clone, ShaderType)]
+struct Frame {
+    seconds: u32,
+    fraction: f32,
+    light_count: u32,
+    few_count: u32,
+    shadow: Vec4,
+    debug_area: Vec4,
+    debug_mode: u32,
+    divider: f32,
+    shadowed_count: u32,
+    few: [ListedLight; FEW],
+    lights: [ListedLight; LIST_LENGTH],
+}
+
+impl Default for Frame {
+    fn default() -> Self {
+        Self {
+            seconds: 0,
+            fraction: 0.0,
+            light_count: 0,
+            few_count: u32::MAX,
+            shadow: Vec4::ZERO,
+            debug_area: Vec4::ZERO,
+            debug_mode: 0,
+            divider: f32::MAX,
+            shadowed_count: 0,
+            few: default(),
+            lights: [default(); LIST_LENGTH],
+        }
+    }
+}
+
+pub(crate) fn has_own_group(device: &RenderDevice) -> bool {
+    device.limits().max_bind_groups as usize > OWN_GROUP
+}
+
+pub(crate) fn layout() -> BindGroupLayoutDescriptor {
+    let entries = (
+        (
+            FRAME_BINDING,
+            uniform_buffer::<Frame>(false).visibility(ShaderStages::VERTEX_FRAGMENT),
+        ),
+        (SAMPLER_BINDING, sampler(SamplerBindingType::Comparison)),
+        (
+            TINTS_BINDING,
+            texture_2d(TextureSampleType::Uint).visibility(ShaderStages::VERTEX),
+        ),
+    );
+    let entries = BindGroupLayoutEntries::with_indices(ShaderStages::FRAGMENT, entries);
+    BindGroupLayoutDescriptor::new("texel_frame", &entries)
+}
+
+const WITH_ENVIRONMENT: &str = "texel_frame_and_environment";
+
+fn layout_with_environment() -> BindGroupLayoutDescriptor {
+    let map = texture_cube(TextureSampleType::Float { filterable: true });
+    let entries = (map, map, sampler(SamplerBindingType::Filtering));
+    let entries = BindGroupLayoutEntries::sequential(ShaderStages::FRAGMENT, entries);
+    BindGroupLayoutDescriptor::new(
+        WITH_ENVIRONMENT,
+        &[&entries[..], &layout().entries].concat(),
+    )
+}
+
+/// Gives a pipeline the frame's layout, and returns the index of that group.
+pub(crate) fn add_to_pipeline(
+    descriptor: &mut RenderPipelineDescriptor,
+    in_own_group: bool,
+) -> u32 {
+    if in_own_group {
+        descriptor.layout.push(layout());
+        return OWN_GROUP as u32;
+    }
+    let has_environment = descriptor
+        .vertex
+        .shader_defs
+        .contains(&"ENVIRONMENT_MAP".into());
+    descriptor.layout[SHARED_GROUP] = match has_environment {
+        true => layout_with_environment(),
+        false => layout(),
+    };
+    // The rest of Bevy's group is gone.
+    let gone = [
+        "MULTIPLE_LIGHT_PROBES_IN_ARRAY",
+        "IRRADIANCE_VOLUME",
+        "CLUSTERED_DECALS_ARE_USABLE",
+    ]
+    .map(Into::into);
+    let fragment = descriptor
+        .fragment
+        .iter_mut()
+        .map(|stage| &mut stage.shader_defs);
+    for defs in fragment.chain([&mut descriptor.vertex.shader_defs]) {
+        defs.retain(|def| !gone.contains(def));
+    }
+    SHARED_GROUP as u32
+}
+
+/// On a render-world camera: its shadow filter's width in taps, and its softness.
+#[derive(Component, Clone, Copy)]
+pub(crate) struct ViewShadowFilter(pub Vec2);
+
+/// On a render-world camera: the part of its debug view that materials draw.
+#[derive(Component, Clone)]
+pub(crate) struct ViewDebug {
+    /// In the target's pixels.
+    pub area: Rect,
+    /// 1 for mip levels, 2 for normals, or 0.
+    pub mode: u32,
+    /// The divider's x in pixels, and the filter and the sampler right of it.
+    pub split: Option<(f32, Vec2, Sampler)>,
+}
+
+#[derive(Component, Default)]
+pub(crate) struct ViewFrame {
+    buffer: UniformBuffer<Frame>,
+    picker: LightPicker,
+    pub bind_group: Option<BindGroup>,
+    with_environment: Option<BindGroup>,
+}
+
+#[derive(Resource, Default)]
+pub(crate) struct SharedFrame {
+    /// Set by whatever will draw with a frame's bind group; without it none is made.
+    pub wanted: bool,
+    /// Any camera's, for shadow views, which need the clock alone.
+    bind_group: Option<BindGroup>,
+    elapsed: std::time::Duration,
+    /// The table of tints.
+    pub tints: Option<TextureView>,
+}
+
+/// [`ViewShadowFilter`] and [`ViewDebug`] must be in place before this set.
+#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FrameSystems;
+
+pub(crate) fn plugin(app: &mut App) {
+    let constants = [
+        ("FEW", FEW as u32),
+        ("LIST_LENGTH", LIST_LENGTH as u32),
+        ("LANES", LANES),
+        ("FRAME_BINDING", FRAME_BINDING),
+        ("SAMPLER_BINDING", SAMPLER_BINDING),
+        ("TINTS_BINDING", TINTS_BINDING),
+    ];
+    add_module(
+        app,
+        "frame.wgsl",
+        with_constants(include_str!("frame.wgsl"), &constants),
+    );
+    app.sub_app_mut(RenderApp)
+        .init_resource::<SharedFrame>()
+        .init_resource::<LocalLights>()
+        .add_systems(RenderStartup, forget_device)
+        .add_systems(ExtractSchedule, (extract_clock, lights::extract))
+        .add_systems(
+            Render,
+            prepare_frames
+                .run_if(|shared: Res<SharedFrame>| shared.wanted)
+                .in_set(RenderSystems::PrepareBindGroups)
+                .in_set(FrameSystems),
+        );
+}
+
+fn forget_device(mut shared: ResMut<SharedFrame>, mut frames: Query<&mut ViewFrame>) {
+    (shared.bind_group, shared.tints) = (None, None);
+    frames.iter_mut().for_each(|mut frame| *frame = default());
+}
+
+fn extract_clock(time: Extract<Res<Time<Virtual>>>, mut shared: ResMut<SharedFrame>) {
+    (shared.elapsed, shared.wanted) = (time.elapsed(), false);
+}
+
+fn prepare_frames(
+    mut views: Query<
+        (
+            Entity,
+            &ExtractedView,
+            Option<&mut ViewFrame>,
+            Option<&RenderLayers>,
+            (Option<&ViewShadowFilter>, Option<&ShadowFilteringMethod>),
+            Option<&ViewDebug>,
+            Option<&RenderViewLightProbes<EnvironmentMapLight>>,
+        ),
+        With<Camera3d>,
+    >,
+    suns: Query<(Entity, &ExtractedDirectionalLight, &RenderLayers)>,
+    local_lights: Res<LocalLights>,
+    clustered: Res<GlobalClusterableObjectMeta>,
+    mut shared: ResMut<SharedFrame>,
+    shadow_samplers: Res<ShadowSamplers>,
+    pipelines: Res<PipelineCache>,
+    (device, queue): (Res<RenderDevice>, Res<RenderQueue>),
+    (images, fallback): (Res<RenderAssets<GpuImage>>, Res<FallbackImage>),
+    mut commands: Commands,
+) {
+    let Some(tints) = shared.tints.clone() else {
+        return;
+    };
+    let layout = pipelines.get_bind_group_layout(&layout());
+
+    for (entity, view, known, layers, (filter, method), debug, probes) in &mut views {
+        let mut new = None;
+        let state = known.map_or_else(|| new.insert(ViewFrame::default()), Mut::into_inner);
+        let eye = view.world_from_view.translation();
+        let lights = state.picker.pick(
+            eye,
+            layers.unwrap_or_default(),
+            suns.iter(),
+            &local_lights,
+            &clustered,
+        );
+        let one_tap = method == Some(&ShadowFilteringMethod::Hardware2x2);
+        let filter = filter.map_or(Vec2::new(if one_tap { 1.0 } else { 3.0 }, 1.0), |filter| {
+            filter.0
+        });
+        let split = debug.and_then(|debug| debug.split.as_ref());
+        let mut frame = Frame {
+            seconds: shared.elapsed.as_secs() as u32,
+            fraction: shared.elapsed.subsec_nanos() as f32 * 1e-9,
+            light_count: lights.len() as u32,
+            shadowed_count: lights.iter().filter(|light| light.is_shadowed()).count() as u32,
+            shadow: (filter, split.map_or(filter, |split| split.1)).into(),
+            debug_area: debug.map_or(Vec4::ZERO, |debug| (debug.area.min, debug.area.max).into()),
+            debug_mode: debug.map_or(0, |debug| debug.mode),
+            divider: split.map_or(f32::MAX, |split| split.0),
+            ..default()
+        };
+        if let Some(few) = local_lights.in_view(layers.unwrap_or_default(), &clustered, FEW) {
+            frame.few[..few.len()].copy_from_slice(&few);
+            frame.few_count = few.len() as u32;
+        }
+        frame.lights[..lights.len()].copy_from_slice(&lights);
+        state.buffer.set(frame);
+        state.buffer.write_buffer(&device, &queue);
+        let sampler = split.map_or(
+            &shadow_samplers.directional_light_comparison_sampler,
+            |split| &split.2,
+        );
+        let entries = BindGroupEntries::with_indices((
+            (FRAME_BINDING, &state.buffer),
+            (SAMPLER_BINDING, sampler),
+            (TINTS_BINDING, &tints),
+        ));
+        state.bind_group = Some(device.create_bind_group("texel_frame", &layout, &entries));
+        state.with_environment = probes.filter(|_| !has_own_group(&device)).map(|probes| {
+            let ids = probes.binding_index_to_textures.first();
+            let maps = ids.and_then(|ids| images.get(ids.diffuse).zip(images.get(ids.specular)));
+            let (diffuse, specular) = maps.unwrap_or((&fallback.cube, &fallback.cube));
+            let maps = BindGroupEntries::sequential((
+                &diffuse.texture_view,
+                &specular.texture_view,
+                &diffuse.sampler,
+            ));
+            let layout = pipelines.get_bind_group_layout(&layout_with_environment());
+            device.create_bind_group(
+                WITH_ENVIRONMENT,
+                &layout,
+                &[&maps[..], &entries[..]].concat(),
+            )
+        });
+        shared.bind_group.clone_from(&state.bind_group);
+        if let Some(new) = new {
+            commands.entity(entity).insert(new);
+        }
+    }
+}
+
+/// Sets the groups that [`add_to_pipeline`] chose.
+pub(crate) struct SetFrameBindGroup;
+
+impl<P: CachedRenderPipelinePhaseItem> RenderCommand<P> for SetFrameBindGroup {
+    type Param = (SRes<SharedFrame>, SRes<PipelineCache>);
+    type ViewQuery = (Option<Read<ViewFrame>>, Option<Read<MeshViewBindGroup>>);
+    type ItemQuery = ();
+
+    fn render<'w>(
+        item: &P,
+        (view, bevys): ROQueryItem<'w, '_, Self::ViewQuery>,
+        _: Option<()>,
+        (shared, pipelines): SystemParamItem<'w, '_, Self::Param>,
+        pass: &mut TrackedRenderPass<'w>,
+    ) -> RenderCommandResult {
+        let layouts = &pipelines
+            .get_render_pipeline_descriptor(item.cached_pipeline())
+            .layout;
+        let frame = match view {
+            Some(view) if layouts[SHARED_GROUP].label == WITH_ENVIRONMENT => &view.with_environment,
+            Some(view) => &view.bind_group,
+            None => &shared.into_inner().bind_group,
+        };
+        match (frame, bevys) {
+            (Some(frame), _) if layouts.len() <= OWN_GROUP => {
+                pass.set_bind_group(SHARED_GROUP, frame, &[])
+            }
+            (Some(frame), Some(bevys)) => {
+                pass.set_bind_group(SHARED_GROUP, &bevys.binding_array, &[]);
+                pass.set_bind_group(OWN_GROUP, frame, &[]);
+            }
+            _ => return RenderCommandResult::Skip,
+        }
+        RenderCommandResult::Success
+    }
+}

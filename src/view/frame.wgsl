@@ -1,0 +1,59 @@
+// What this crate's materials know about the frame and the view. Mirrors `frame.rs`, which
+// adds the constants.
+#define_import_path bevy_texel::frame
+
+// Bevy shows its lights to fragment shaders alone, so vertex shaders get this list.
+struct ListedLight {
+    // A local light's position and inverse square range; or the way to a directional one, and -1.
+    position: vec4<f32>,
+    color: vec3<f32>,
+    // The lane of the varyings in which it is kept apart to be shadowed, or `LANES` for none.
+    lane: u32,
+    // The cone's falloff is `saturate(dot(cone.xyz, to_light) + cone.w)` squared.
+    cone: vec4<f32>,
+    // Bevy's index, 1 for a spot light, and 1 if it lights lightmapped meshes.
+    source: vec4<u32>,
+}
+
+struct Frame {
+    // Virtual time.
+    seconds: u32,
+    fraction: f32,
+    light_count: u32,
+    // How many of `few` are in use; above `FEW`, the lights must be found through the clusters.
+    few_count: u32,
+    // The shadow filter's width in taps and its softness; then the same right of the divider.
+    shadow: vec4<f32>,
+    debug_area: vec4<f32>,
+    debug_mode: u32,
+    divider: f32,
+    // The first lights of the list are the shadowed ones, in lane order.
+    shadowed_count: u32,
+    // The point and spot lights in view, where they are few and none has shadows.
+    few: array<ListedLight, FEW>,
+    lights: array<ListedLight, LIST_LENGTH>,
+}
+
+@group(#{TEXEL_FRAME}) @binding(FRAME_BINDING) var<uniform> frame: Frame;
+@group(#{TEXEL_FRAME}) @binding(SAMPLER_BINDING) var split_shadow_sampler: sampler_comparison;
+@group(#{TEXEL_FRAME}) @binding(TINTS_BINDING) var tints: texture_2d<u32>;
+
+// Virtual time in seconds. Unlike Bevy's `globals`, it is the same in every pass.
+fn time() -> f32 {
+    return f32(frame.seconds) + frame.fraction;
+}
+
+// Two values that grow steadily with time. Mirrors `material/motion.rs`.
+struct MotionData {
+    // The start and the growth in a second, in units of 2⁻³¹, so that overflow wraps them at 2.
+    wrapping: vec4<u32>,
+    // The speed; then the speed again for values that may not wrap.
+    speed: vec4<f32>,
+    origin: vec4<f32>,
+}
+
+fn motion_now(motion: MotionData) -> vec2<f32> {
+    let wrapped = vec2<f32>(motion.wrapping.xy + motion.wrapping.zw * frame.seconds) / 2147483648.0;
+    let unwrapped = motion.origin.xy + motion.speed.zw * f32(frame.seconds);
+    return wrapped + unwrapped + motion.speed.xy * frame.fraction;
+}

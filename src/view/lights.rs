@@ -1,0 +1,201 @@
+//! The list of lights that vertex shaders see.
+//!
+//! It is not culled by the view: a vertex off screen still colours the pixels on it.
+
+use std::f32::consts::PI;
+
+use bevy::{
+    camera::visibility::RenderLayers,
+    ecs::entity::EntityHashMap,
+    math::FloatOrd,
+    pbr::{ExtractedDirectionalLight, GlobalClusterableObjectMeta, MAX_DIRECTIONAL_LIGHTS},
+    prelude::*,
+    render::{Extract, render_resource::ShaderType, sync_world::RenderEntity},
+};
+
+/// How many point and spot lights Gouraud shading uses at full strength.
+const CHOSEN: usize = 32;
+/// Leaves room for the directional lights, and for those that are fading out.
+pub(super) const LIST_LENGTH: usize = 56;
+/// How many lights are shadowed; also the lane that means none.
+pub(super) const LANES: u32 = 4;
+/// A light that gains or loses its place fades by this much in each frame.
+const FADE_STEP: f32 = 1.0 / 16.0;
+
+/// Mirrors `frame.wgsl`.
+#[derive(Clone, Copy, Default, ShaderType)]
+pub(super) struct ListedLight {
+    position: Vec4,
+    color: Vec3,
+    lane: u32,
+    cone: Vec4,
+    source: UVec4,
+}
+
+impl ListedLight {
+    pub(super) fn is_shadowed(&self) -> bool {
+        self.lane < LANES
+    }
+}
+
+struct LocalLight {
+    entity: Entity,
+    layers: RenderLayers,
+    casts_shadows: bool,
+    listed: ListedLight,
+}
+
+#[derive(Resource, Default)]
+pub(super) struct LocalLights(Vec<LocalLight>);
+
+impl LocalLights {
+    /// The lights that reach into some view; `None` if they are over `most`, or any has shadows.
+    pub(super) fn in_view(
+        &self,
+        layers: &RenderLayers,
+        clustered: &GlobalClusterableObjectMeta,
+        most: usize,
+    ) -> Option<Vec<ListedLight>> {
+        let reaches = |light: &&LocalLight| {
+            light.layers.intersects(layers) && clustered.entity_to_index.contains_key(&light.entity)
+        };
+        let lights = self.0.iter().filter(reaches).enumerate();
+        lights
+            .map(|(index, light)| (index < most && !light.casts_shadows).then_some(light.listed))
+            .collect()
+    }
+}
+
+pub(super) fn extract(
+    lights: Extract<
+        Query<(
+            RenderEntity,
+            AnyOf<(&PointLight, &SpotLight)>,
+            &GlobalTransform,
+            &InheritedVisibility,
+            Option<&RenderLayers>,
+        )>,
+    >,
+    mut extracted: ResMut<LocalLights>,
+) {
+    extracted.0.clear();
+    for (entity, light, transform, _, layers) in lights.iter().filter(|light| light.3.get()) {
+        let (color, lumens, range, casts_shadows, on_lightmaps, cone) = match light {
+            (_, Some(spot)) => {
+                let outer = ops::cos(spot.outer_angle);
+                let steepness = 1.0 / (ops::cos(spot.inner_angle) - outer).max(1e-4);
+                let cone = transform.back().extend(-outer) * steepness;
+                (
+                    spot.color,
+                    spot.intensity,
+                    spot.range,
+                    spot.shadow_maps_enabled,
+                    spot.affects_lightmapped_mesh_diffuse,
+                    cone,
+                )
+            }
+            (Some(point), _) => (
+                point.color,
+                point.intensity,
+                point.range,
+                point.shadow_maps_enabled,
+                point.affects_lightmapped_mesh_diffuse,
+                Vec4::W,
+            ),
+            _ => continue,
+        };
+        extracted.0.push(LocalLight {
+            entity,
+            layers: layers.cloned().unwrap_or_default(),
+            casts_shadows,
+            listed: ListedLight {
+                position: transform.translation().extend(range.powi(-2)),
+                color: color.to_linear().to_vec3() * lumens / (4.0 * PI),
+                lane: LANES,
+                cone,
+                source: UVec4::new(0, light.1.is_some().into(), on_lightmaps.into(), 0),
+            },
+        });
+    }
+}
+
+/// Chooses one view's lights, and remembers how far each has faded in.
+#[derive(Default)]
+pub(super) struct LightPicker {
+    strengths: EntityHashMap<f32>,
+}
+
+impl LightPicker {
+    /// The view's list, shadowed lights first.
+    pub(super) fn pick<'a>(
+        &mut self,
+        eye: Vec3,
+        layers: &RenderLayers,
+        suns: impl Iterator<Item = (Entity, &'a ExtractedDirectionalLight, &'a RenderLayers)>,
+        local: &LocalLights,
+        clustered: &GlobalClusterableObjectMeta,
+    ) -> Vec<ListedLight> {
+        let mut list = Vec::new();
+        let mut lanes = 0..LANES;
+        let mut lane = |shadowed: bool| shadowed.then(|| lanes.next()).flatten().unwrap_or(LANES);
+
+        for (index, (_, sun)) in (0..).zip(directional_lights_in_order(suns, layers)) {
+            list.push(ListedLight {
+                position: sun.transform.back().extend(-1.0),
+                color: sun.color.to_vec3() * sun.illuminance,
+                lane: lane(sun.shadow_maps_enabled),
+                cone: Vec4::W,
+                source: UVec4::new(index, 0, sun.affects_lightmapped_mesh_diffuse.into(), 0),
+            });
+        }
+
+        let mut ranked: Vec<_> = local
+            .0
+            .iter()
+            .filter(|light| light.layers.intersects(layers))
+            .collect();
+        ranked.sort_by_cached_key(|light| {
+            let distance = eye.distance_squared(light.listed.position.xyz());
+            (
+                FloatOrd(-light.listed.color.max_element() / (distance + 1.0)),
+                light.entity,
+            )
+        });
+        let before = std::mem::take(&mut self.strengths);
+        for (rank, light) in ranked.into_iter().enumerate() {
+            let wanted = f32::from(rank < CHOSEN);
+            // A new light has nothing to fade from.
+            let strength = before.get(&light.entity).map_or(wanted, |was| {
+                was + (wanted - was).clamp(-FADE_STEP, FADE_STEP)
+            });
+            self.strengths.insert(light.entity, strength);
+            if strength > 0.0 && list.len() < LIST_LENGTH {
+                // Bevy has a shadow map only for a light that reaches into some view.
+                let index = clustered.entity_to_index.get(&light.entity);
+                list.push(ListedLight {
+                    color: light.listed.color * strength,
+                    lane: lane(light.casts_shadows && index.is_some()),
+                    source: light
+                        .listed
+                        .source
+                        .with_x(index.map_or(0, |index| *index as u32)),
+                    ..light.listed
+                });
+            }
+        }
+        list.sort_by_key(|light| light.lane);
+        list
+    }
+}
+
+/// A view's directional lights, each at the index that it has in Bevy's `lights` uniform.
+pub(crate) fn directional_lights_in_order<'a>(
+    suns: impl Iterator<Item = (Entity, &'a ExtractedDirectionalLight, &'a RenderLayers)>,
+    layers: &RenderLayers,
+) -> impl Iterator<Item = (Entity, &'a ExtractedDirectionalLight)> {
+    let mut suns: Vec<_> = suns.filter(|sun| sun.2.intersects(layers)).collect();
+    suns.sort_by_key(|(entity, sun, _)| (sun.volumetric, sun.shadow_maps_enabled, *entity));
+    suns.into_iter()
+        .take(MAX_DIRECTIONAL_LIGHTS)
+        .map(|sun| (sun.0, sun.1))
+}

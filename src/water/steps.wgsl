@@ -1,0 +1,253 @@
+// The steps of water, which `entry.wgsl` calls in order. An extension changes what one step gives
+// before it calls the next.
+#define_import_path bevy_texel::water
+
+#import bevy_pbr::{
+    mesh_view_bindings as scene,
+    mesh_view_bindings::view,
+    view_transformations::{depth_ndc_to_view_z, position_world_to_clip},
+}
+#import bevy_texel::{
+    debug,
+    frame::motion_now,
+    geometry,
+    lighting,
+    maps,
+    maps::{Coordinates, UvData, Uvs, transformed},
+    mesh,
+    mesh::{Vertex, WorldVertex},
+    output,
+    output::Output,
+    water_bindings as bindings,
+    water_bindings::material,
+}
+
+const TAU: f32 = 6.283185307;
+
+struct Varyings {
+    @builtin(position) position: vec4<f32>,
+    @location(0) offset: vec3<f32>,
+    @location(1) @interpolate(flat) instance: vec4<u32>,
+    @location(2) normal: vec3<f32>,
+    // The mesh's UVs, then those of the colour map.
+    @location(3) uvs: vec4<f32>,
+    @location(4) ripple_uvs: vec4<f32>,
+    // How far each wave has run, in cycles.
+    @location(5) @interpolate(flat) wave_phases: vec4<f32>,
+    @location(6) @interpolate(flat) tint: vec4<f32>,
+#ifdef EXTENDED
+    // Free for the extension.
+    @location(7) custom: vec4<f32>,
+#endif
+}
+
+fn wave(index: u32, at: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
+    let shape = material.waves[index].shape;
+    let angle = TAU * fract(dot(shape.xy, at) - phases[index]);
+    return select(vec3(0.0), shape.z * vec3(sin(angle), TAU * cos(angle) * shape.xy), index < #{WAVES}u);
+}
+
+// The waves' height, and its slope along x and z. `WaterMaterial::height_at` is the CPU's copy.
+// It has no loop, since indexing the material by a variable makes a compiler copy all of it.
+fn waves(at: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
+    return wave(0u, at, phases) + wave(1u, at, phases) + wave(2u, at, phases) + wave(3u, at, phases);
+}
+
+fn phase(index: u32) -> f32 {
+    return motion_now(material.waves[index].motion).x;
+}
+
+fn wave_phases() -> vec4<f32> {
+    return vec4(phase(0u), phase(1u), phase(2u), phase(3u));
+}
+
+// Step 1: the vertex in the world, lifted by the waves. Pass `in.instance_index` and `in.index`
+// straight from the entry point's input, as DirectX needs.
+fn place(in: Vertex, instance_index: u32, vertex_index: u32) -> WorldVertex {
+    var vertex = mesh::to_world(in, instance_index, vertex_index);
+    bindings::select_material(mesh::material_slot(vertex.instance));
+    vertex.position.y += waves(vertex.position.xz, wave_phases()).x;
+    return vertex;
+}
+
+// Step 2: the vertex on the screen.
+fn project(vertex: WorldVertex) -> Varyings {
+    var out: Varyings;
+    out.position = position_world_to_clip(vertex.position);
+    out.offset = vertex.position - view.world_position;
+    out.instance = vertex.instance;
+    out.normal = vertex.normal;
+    out.uvs = vec4(vertex.uv, transformed(material.uv, vertex.uv));
+    out.ripple_uvs = vec4(transformed(material.ripple_uvs[0], vertex.uv), transformed(material.ripple_uvs[1], vertex.uv));
+    out.wave_phases = wave_phases();
+    out.tint = vertex.tint;
+    return out;
+}
+
+// Two copies of each layer are carried along the flow, half a cycle apart, and each is faded out
+// when it jumps back.
+struct Flow {
+    first: vec2<f32>,
+    second: vec2<f32>,
+    // The second copy's share.
+    blend: f32,
+}
+
+fn flow_at(uv: vec2<f32>) -> Flow {
+#ifdef FLOW_MAP
+    let stored = bindings::read_flow_map(maps::at_uv(uv)).rg;
+    let reach = (stored * 255.0 - 128.0) / 127.0 * material.flow_reach;
+    // Each patch is at its own point of the cycle, so the surface never fades as a whole.
+    let patches = sin(uv.x * 31.0 + 2.0 * sin(uv.y * 23.0)) + sin(uv.y * 37.0 + 2.0 * sin(uv.x * 19.0));
+    let phase = fract(motion_now(material.flow).x + 0.25 * patches);
+    return Flow(reach * (0.5 - phase), reach * (0.5 - fract(phase + 0.5)), abs(1.0 - 2.0 * phase));
+#else
+    return Flow(vec2(0.0), vec2(0.0), 0.0);
+#endif
+}
+
+fn carried(uv: vec2<f32>, transform: UvData, by: vec2<f32>) -> Uvs {
+    var moved = uv;
+#ifdef FLOW_MAP
+    moved += mat2x2(transform.matrix.xy, transform.matrix.zw) * by;
+#endif
+    return maps::on_both_sets(Coordinates(moved, uv));
+}
+
+// Without a flow the second copy is unused, so the compiler drops its lookup.
+fn blended(first: vec4<f32>, second: vec4<f32>, flow: Flow) -> vec4<f32> {
+#ifdef FLOW_MAP
+    return mix(first, second, flow.blend);
+#else
+    return first;
+#endif
+}
+
+// The slope that one ripple layer adds, in world space.
+fn ripple(texel: vec4<f32>, layer: u32, offset: vec3<f32>, base: vec3<f32>, uv: vec2<f32>) -> vec3<f32> {
+    let direction = maps::decode_normal(texel.rgb, material.ripples[layer]);
+    let frame = geometry::tangent_frame(geometry::uv_gradients(offset, base, uv), base);
+    return frame * vec3(-direction.xy / direction.z, 0.0);
+}
+
+// How far the view ray runs through water, or -1 where nothing tells.
+fn thickness(in: Varyings, position: vec3<f32>, to_viewer: vec3<f32>) -> f32 {
+#ifdef READS_DEPTH
+    let pixel = vec2<i32>(in.position.xy);
+    var depth = textureLoad(scene::depth_prepass_texture, pixel, 0);
+#ifdef MULTISAMPLED
+    // The farthest sample, or whatever stands in front of the water would get a shore round it.
+    for (var i = 1; i < i32(textureNumSamples(scene::depth_prepass_texture)); i++) {
+        depth = min(depth, textureLoad(scene::depth_prepass_texture, pixel, i));
+    }
+#endif
+    let behind = -depth_ndc_to_view_z(max(depth, 1e-9)) - lighting::view_distance(position);
+    return max(behind, 0.0) / max(dot(to_viewer, view.world_from_view[2].xyz), 1e-3);
+#else
+    return -1.0;
+#endif
+}
+
+// The water at one fragment. Colours are linear.
+struct Inputs {
+    // The colour and opacity of the water itself, at this depth.
+    color: vec4<f32>,
+    specular: vec3<f32>,
+    shininess: f32,
+    // In world space, on the side that is seen. Shadows are looked up along `base_normal`.
+    normal: vec3<f32>,
+    base_normal: vec3<f32>,
+    to_viewer: vec3<f32>,
+    // From 0 at the shore to 1 where the water has faded in.
+    shore: f32,
+    // Set it to leave a hole.
+    cut_out: bool,
+}
+
+// Step 3: reads the maps and the depth.
+fn read_inputs(in: Varyings) -> Inputs {
+    bindings::select_material(mesh::material_slot(in.instance));
+    let position = in.offset + view.world_position;
+    let to_viewer = geometry::direction_to_viewer(in.offset);
+    let base = normalize(in.normal);
+    let flow = flow_at(in.uvs.xy);
+
+    var slope = vec3(0.0);
+#ifdef FIRST_RIPPLES
+    let first = blended(
+        bindings::read_first_ripples(carried(in.ripple_uvs.xy, material.ripple_uvs[0], flow.first)),
+        bindings::read_first_ripples(carried(in.ripple_uvs.xy, material.ripple_uvs[0], flow.second)),
+        flow,
+    );
+    slope += ripple(first, 0u, in.offset, base, in.ripple_uvs.xy);
+#endif
+#ifdef SECOND_RIPPLES
+    let second = blended(
+        bindings::read_second_ripples(carried(in.ripple_uvs.zw, material.ripple_uvs[1], flow.first)),
+        bindings::read_second_ripples(carried(in.ripple_uvs.zw, material.ripple_uvs[1], flow.second)),
+        flow,
+    );
+    slope += ripple(second, 1u, in.offset, base, in.ripple_uvs.zw);
+#endif
+#ifdef FLOW_MAP
+    // The mean of two copies is flatter than one, which would show as a pulse.
+    let apart = saturate(length(flow.first - flow.second) * length(material.ripple_uvs[0].matrix) * 16.0);
+    slope *= mix(1.0, inverseSqrt(1.0 - 2.0 * flow.blend * (1.0 - flow.blend)), apart);
+#endif
+    let swell = waves(position.xz, in.wave_phases);
+    let side = select(1.0, -1.0, dot(base, to_viewer) < 0.0);
+    let normal = normalize(base - slope - vec3(swell.y, 0.0, swell.z)) * side;
+
+    let steepness = abs(dot(base, to_viewer));
+    var through = thickness(in, position, to_viewer);
+    var shore = saturate(through * steepness / material.shore);
+    if through < 0.0 || side < 0.0 {
+        through = 0.5 * material.depth / max(steepness, 0.05);
+        shore = 1.0;
+    }
+    let map = blended(
+        bindings::read_diffuse_map(carried(in.uvs.zw, material.uv, flow.first)),
+        bindings::read_diffuse_map(carried(in.uvs.zw, material.uv, flow.second)),
+        flow,
+    );
+    let body = mix(material.deep, material.shallow, exp2(-2.0 * through / material.depth)) * map * in.tint;
+    return Inputs(body, material.specular, material.shininess, normal, base * side, to_viewer, shore, false);
+}
+
+fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
+    let position = in.offset + view.world_position;
+    return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, inputs.shininess, mesh::mesh_flags(in.instance));
+}
+
+// Step 4: the lit and exposed colour, with what the water mirrors.
+fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
+    let surface = surface_of(in, inputs);
+    let body = inputs.color;
+    let lit = lighting::direct_light(surface);
+    // A ray that a ripple sends downwards meets more water, and then the sky.
+    var mirrored = reflect(-inputs.to_viewer, inputs.normal);
+    mirrored -= 2.0 * min(dot(mirrored, inputs.base_normal), 0.0) * inputs.base_normal;
+    var sky = material.sky;
+#ifdef SPHERE_MAP
+    sky = bindings::read_sphere_map_blurred(maps::sphere_uv(mirrored), material.blur).rgb * material.reflectivity;
+#else ifdef CUBE_MAP
+    sky = bindings::read_cube_map(mirrored, material.blur).rgb * material.reflectivity;
+#endif
+    let grazing = 1.0 - saturate(dot(inputs.normal, inputs.to_viewer));
+    let fresnel = (0.02 + 0.98 * grazing * grazing * grazing * grazing * grazing) * material.fresnel;
+    let glint = inputs.specular * lit.specular * view.exposure;
+    let scattered = body.rgb * (lit.diffuse + lighting::ambient_light(surface.pixel)) * view.exposure;
+    let light = mix(scattered * body.a, sky, fresnel) + glint;
+    let alpha = saturate(mix(body.a, 1.0, fresnel) + max(glint.r, max(glint.g, glint.b)));
+    return vec4(light / max(alpha, 1e-4), alpha * inputs.shore);
+}
+
+// Step 5: adds the flash, fog and tonemapping, and drops what is cut out.
+fn finish(in: Varyings, inputs: Inputs, lit: vec4<f32>) -> Output {
+    var color = lighting::finish(vec4(mesh::flashed(lit.rgb, 1.0, in.instance), lit.a), surface_of(in, inputs));
+#ifdef DEBUG_VIEWS
+    color = debug::debug_color(color, in.position.xy, inputs.normal, bindings::level_of_diffuse_map(in.uvs.zw));
+#endif
+    output::cut(in.position, in.instance, inputs.cut_out);
+    return output::color_output(in.position, color);
+}
