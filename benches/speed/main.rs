@@ -3,6 +3,7 @@
 //! target folder.
 
 mod editor;
+mod flash;
 mod frames;
 mod live;
 mod loading;
@@ -147,8 +148,8 @@ impl Bench {
 }
 
 /// `gpu` is last, and is left out on a software renderer unless it is named.
-const GROUPS: [&str; 10] = [
-    "mips", "frame", "swap", "idle", "scale", "surface", "live", "load", "editor", "gpu",
+const GROUPS: [&str; 11] = [
+    "mips", "frame", "swap", "idle", "scale", "flash", "surface", "live", "load", "editor", "gpu",
 ];
 
 fn adapter() -> String {
@@ -202,6 +203,7 @@ fn main() {
             frames::run,
             textures::run,
             scale::run,
+            flash::run,
             surfaces::run,
             live::run,
             loading::run,

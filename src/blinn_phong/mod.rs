@@ -36,6 +36,8 @@ pub enum Cull {
 /// in the units of Bevy's lights, so a matte surface is as bright as a rough `StandardMaterial`.
 #[derive(Clone, Debug, PartialEq, Reflect)]
 #[reflect(Default, Clone, TexelMaterial)]
+// Saved scenes and `.meta` files name the type by this path.
+#[type_path = "bevy_texel::material::blinn_phong"]
 pub struct BlinnPhongMaterial {
     /// `Flat` shows the facets, `Gouraud` is the cheapest and `Phong` the smoothest. A mesh without
     /// normals is always `Flat`.

@@ -79,6 +79,9 @@ fn project(vertex: WorldVertex) -> Varyings {
     out.normal = vertex.normal;
     out.uvs = vec4(maps::transformed(material.uv, vertex.uv), vertex.uv_b);
     out.color = material.diffuse * vertex.color * vertex.tint;
+#ifdef ALPHA_PREMULTIPLIED
+    out.color *= vec4(vertex.tint.aaa, 1.0);
+#endif
 #ifdef PREPASS_PIPELINE
     out.motion_and_depth = vec4(vertex.motion, out.position.z);
 #endif

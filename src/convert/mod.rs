@@ -15,6 +15,7 @@ use bevy::{
 
 use crate::{
     blinn_phong::{BlinnPhongMaterial, Cull},
+    file::limits::clamp_to_limits,
     material::{NormalMap, Shading, TextureMap, UvTransform},
     sampler::{Address, SamplerPreset},
 };
@@ -24,6 +25,8 @@ use crate::{
 /// component restores them.
 #[derive(Component, Clone, Debug, Default, Reflect)]
 #[reflect(Component, Default)]
+// Saved scenes and `.meta` files name the type by this path.
+#[type_path = "bevy_texel::material::convert"]
 pub struct ConvertToBlinnPhong {
     /// The shading of the converted materials.
     pub shading: Shading,
@@ -38,6 +41,8 @@ struct Converted(Handle<StandardMaterial>);
 /// What a mesh's glTF material says, and Bevy's loader leaves out of its `StandardMaterial`.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect)]
 #[reflect(Component)]
+// Saved scenes and `.meta` files name the type by this path.
+#[type_path = "bevy_texel::material::convert"]
 struct LostInLoading {
     /// The wrap modes of the base colour, metallic-roughness, emissive, occlusion and normal
     /// textures, where the file gives one image several. Bevy keeps the first that it loads.
@@ -157,6 +162,8 @@ fn converted(standard: &StandardMaterial, (_, shading, lost): Key) -> BlinnPhong
             *sampler = Some(preset.into());
         }
     }
+    // A `StandardMaterial` has no ranges, so one beyond ours is not the game's mistake.
+    clamp_to_limits(&mut material);
     material
 }
 

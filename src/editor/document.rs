@@ -20,7 +20,7 @@ use crate::file::{
     Fields,
     formats::FileKind,
     loader::Files,
-    read::{Source, check_alone},
+    read::{Source, read_alone},
     syntax::{MAX_FILE_SIZE, decode},
     watch::{Watched, Watcher, needs_pointer},
 };
@@ -110,7 +110,9 @@ impl Document {
     }
 
     fn check(&self, text: &str) -> Result<(), String> {
-        check_alone(self.kind, &self.path, text).map_err(|problem| problem.message)
+        read_alone(self.kind, &self.path, text)
+            .map(drop)
+            .map_err(|problem| problem.message)
     }
 
     pub(super) fn edit(&mut self, changes: &[(String, Option<String>)]) {

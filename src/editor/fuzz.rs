@@ -11,7 +11,7 @@ use crate::{
     file::{
         formats::FileKind,
         node::Handles,
-        read::{self, Source, check_alone},
+        read::{self, Source, read_alone},
         syntax,
     },
     plugins::BUILT_IN_FORMATS,
@@ -70,7 +70,7 @@ pub fn save(data: &[u8]) {
         found.sort();
         found
     };
-    let is_sound = |kind: &&FileKind| check_alone(**kind, &"file.ron".into(), &text).is_ok();
+    let is_sound = |kind: &&FileKind| read_alone(**kind, &"file.ron".into(), &text).is_ok();
     let sound: Vec<_> = BUILT_IN_FORMATS
         .0
         .iter()

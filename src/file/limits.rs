@@ -1,26 +1,35 @@
 //! Holds values made in code to the ranges that files are held to.
 
-use std::ops::RangeInclusive;
+use std::{any::Any, ops::RangeInclusive};
 
 use bevy::{
     prelude::*,
     reflect::{NamedField, ReflectMut, ReflectRef, TypeInfo},
 };
 
-use super::Format;
+use super::{Format, color};
 use crate::problems::Flaw;
 
 /// The range of a fraction whose field names none.
 pub(super) const WIDEST: RangeInclusive<f32> = -1e9..=1e9;
 
-/// The range in a field's `#[reflect(@0.0..=1.0_f32)]`, or the same without `_f32`.
+/// The range in a field's `#[reflect(@0.0..=1.0)]`, whichever type its numbers have.
 pub(crate) fn limits(field: &NamedField) -> Option<RangeInclusive<f32>> {
-    let wide = || field.get_attribute::<RangeInclusive<f64>>();
-    let narrowed = || wide().map(|range| *range.start() as f32..=*range.end() as f32);
-    field.get_attribute().cloned().or_else(narrowed)
+    fn of<T: Copy + Into<f64>>(field: &NamedField) -> Option<RangeInclusive<f32>>
+    where
+        RangeInclusive<T>: Reflect,
+    {
+        let range = field.get_attribute::<RangeInclusive<T>>()?;
+        Some((*range.start()).into() as f32..=(*range.end()).into() as f32)
+    }
+    field.custom_attributes().iter().next()?;
+    (of::<f32>(field).or_else(|| of::<f64>(field)))
+        .or_else(|| of::<i32>(field))
+        .or_else(|| of::<u32>(field))
 }
 
 /// Refuses a number outside `limits`, NaN included, in words that follow a field's name.
+#[inline]
 pub(crate) fn within(number: f32, limits: RangeInclusive<f32>) -> Result<f32, String> {
     if limits.contains(&number) {
         return Ok(number);
@@ -38,6 +47,14 @@ pub(crate) fn validate<T: Format>(value: &T) -> Result<(), Flaw> {
 /// Checks each number in a value, however deep it stands.
 pub(crate) fn check_limits(value: &dyn PartialReflect) -> Result<(), Flaw> {
     check_within(value, None)
+}
+
+/// Files list the fields of a base and of its extension side by side, so neither is a level.
+pub(super) fn in_field(flaw: Flaw, record: &dyn PartialReflect, name: &str) -> Flaw {
+    match record.reflect_type_ident() {
+        Some("ExtendedMaterial") => flaw,
+        _ => flaw.within(name),
+    }
 }
 
 fn range_of(field: Option<&NamedField>) -> RangeInclusive<f32> {
@@ -59,12 +76,34 @@ fn declared<'a>(
 }
 
 fn check_within(value: &dyn PartialReflect, field: Option<&NamedField>) -> Result<(), Flaw> {
+    // A game may edit thousands of materials in each frame, so the common leaves skip the walk.
+    let leaf = value
+        .try_as_reflect()
+        .map_or(&() as &dyn Any, Reflect::as_any);
+    let check = |number, range| {
+        within(number, range)
+            .map(drop)
+            .map_err(|reason| Flaw::new("", reason))
+    };
+    if let Some(number) = leaf.downcast_ref() {
+        return check(*number, range_of(field));
+    } else if let Some(color) = leaf.downcast_ref() {
+        return color::split(*color)
+            .1
+            .into_iter()
+            .try_for_each(|part| check(part, WIDEST));
+    } else if let Some(pair) = leaf.downcast_ref::<Vec2>() {
+        return check(pair.x, range_of(field)).and(check(pair.y, range_of(field)));
+    } else if leaf.is::<bool>() {
+        return Ok(());
+    }
     match value.reflect_ref() {
         ReflectRef::Struct(record) => {
             let info = value.get_represented_type_info();
-            for (index, (name, inner)) in record.iter_fields().enumerate() {
-                check_within(inner, declared(info, index, field))
-                    .map_err(|flaw| flaw.within(name))?;
+            for (index, inner) in (0..).map_while(|index| record.field_at(index)).enumerate() {
+                check_within(inner, declared(info, index, field)).map_err(|flaw| {
+                    in_field(flaw, value, record.name_at(index).unwrap_or_default())
+                })?;
             }
         }
         ReflectRef::List(list) => {
@@ -78,12 +117,8 @@ fn check_within(value: &dyn PartialReflect, field: Option<&NamedField>) -> Resul
                 .map_or(Ok(()), |inner| check_within(inner, field));
         }
         _ => {
-            let checked = match (value.try_downcast_ref::<f32>(), whole_number(value)) {
-                (Some(number), _) => Some((*number, range_of(field))),
-                (_, count) => count.and_then(|count| Some((count, limits(field?)?))),
-            };
-            if let Some((number, range)) = checked {
-                within(number, range).map_err(|reason| Flaw::new("", reason))?;
+            if let Some((number, range)) = whole_number(value).zip(field.and_then(limits)) {
+                check(number, range)?;
             }
         }
     }
@@ -96,7 +131,7 @@ fn whole_number(value: &dyn PartialReflect) -> Option<f32> {
     count.or_else(signed)
 }
 
-/// Moves each fraction to the nearest value in its range; NaN counts as 0.
+/// Moves each number to the nearest value in its range; NaN counts as 0.
 pub(crate) fn clamp_to_limits(value: &mut dyn PartialReflect) {
     clamp_within(value, None);
 }
@@ -107,6 +142,13 @@ fn clamp_within(value: &mut dyn PartialReflect, field: Option<&NamedField>) {
         *number = if number.is_nan() { 0.0 } else { *number }
             .max(low)
             .min(high);
+        return;
+    }
+    if let Some((number, range)) = whole_number(value).zip(field.and_then(limits)) {
+        let nearest = number.max(range.start().ceil()).min(range.end().floor());
+        if nearest != number && value.try_apply(&(nearest as u32)).is_err() {
+            value.apply(&(nearest as i32));
+        }
         return;
     }
     let info = value.get_represented_type_info();

@@ -105,15 +105,14 @@ pub(crate) async fn read(
     }
 }
 
-/// Checks a file's own text, without what it extends or names.
-#[cfg(feature = "editor")]
-pub(crate) fn check_alone(
+/// Reads a file's own text, without what it extends or names.
+pub(crate) fn read_alone(
     kind: FileKind,
     path: &AssetPath<'static>,
     text: &str,
-) -> Result<(), Problem> {
+) -> Result<Box<dyn Reflect>, Problem> {
     let checked = parse(path, text.as_bytes(), kind.schema, kind.extends)?;
-    checked.root.typed(kind, &mut default()).map(drop)
+    checked.root.typed(kind, &mut default())
 }
 
 fn unreadable(origin: &Origin, path: &AssetPath, why: &str) -> Problem {

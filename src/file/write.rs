@@ -1,16 +1,18 @@
 //! Values as the RON that a person would write.
 
 use bevy::{
-    asset::AssetPath,
+    asset::{AssetPath, uuid::Uuid},
     prelude::*,
-    reflect::{ReflectRef, TypeInfo, structs::DynamicStruct},
+    reflect::{ReflectRef, TypeInfo, enums::Enum, structs::DynamicStruct},
 };
 
 use super::{
     Format,
     attributes::{Embeds, Layered},
     color,
-    limits::validate,
+    formats::FileKind,
+    limits::{in_field, validate},
+    read::read_alone,
     schema::{Kind, fields_of, innermost, is_option},
 };
 use crate::problems::{Flaw, path_text};
@@ -42,7 +44,46 @@ pub(super) fn file<T: Format>(value: &T) -> Result<String, Flaw> {
         };
         lines += &format!("    {name}: {},\n", text.map_err(|flaw| flaw.within(name))?);
     }
-    Ok(format!("(\n{lines})\n"))
+    let text = format!("(\n{lines})\n");
+    // A game's type can hold what no file can say, so the text is tried.
+    let read =
+        read_alone(FileKind::new::<T>(""), &"file.ron".into(), &text).map_err(|problem| {
+            Flaw::new(
+                T::short_type_path(),
+                format!("would not load: {}", problem.message),
+            )
+        })?;
+    check_same(value, read.as_partial_reflect())?;
+    Ok(text)
+}
+
+/// Names the first field that has not come back as it was. Handles are written by path, so they do.
+fn check_same(value: &dyn PartialReflect, read: &dyn PartialReflect) -> Result<(), Flaw> {
+    let is_same = match (value.reflect_ref(), read.reflect_ref()) {
+        (_, ReflectRef::Enum(handle)) if is_unloaded_handle(handle) => true,
+        (ReflectRef::Struct(own), ReflectRef::Struct(other)) => {
+            for ((name, own), (_, other)) in own.iter_fields().zip(other.iter_fields()) {
+                check_same(own, other).map_err(|flaw| in_field(flaw, value, name))?;
+            }
+            true
+        }
+        (ReflectRef::List(own), ReflectRef::List(other)) => {
+            for (index, (own, other)) in own.iter().zip(other.iter()).enumerate() {
+                check_same(own, other).map_err(|flaw| flaw.within(index))?;
+            }
+            own.len() == other.len()
+        }
+        (ReflectRef::Enum(own), ReflectRef::Enum(other))
+            if own.variant_name() == other.variant_name() =>
+        {
+            let mut fields = own.iter_fields().zip(other.iter_fields());
+            return fields.try_for_each(|(own, other)| check_same(own.value(), other.value()));
+        }
+        _ => value.reflect_partial_eq(read) != Some(false),
+    };
+    is_same
+        .then_some(())
+        .ok_or_else(|| Flaw::new("", "has a value that no file can give it"))
 }
 
 /// A value on one line, without its fields that are `None`. It is `None` itself for a value that
@@ -68,6 +109,21 @@ fn items<'a>(
     values.enumerate().map(item).collect()
 }
 
+/// Whether this is what the reader makes for a path when it loads nothing.
+fn is_unloaded_handle(handle: &dyn Enum) -> bool {
+    let id = handle
+        .field_at(0)
+        .and_then(|id| id.try_downcast_ref::<Uuid>());
+    handle.reflect_type_ident() == Some("Handle") && id == Some(&Uuid::nil())
+}
+
+fn is_supported(value: &dyn PartialReflect) -> bool {
+    let info = innermost(value)
+        .unwrap_or(value)
+        .get_represented_type_info();
+    info.is_some_and(|info| !matches!(Kind::of(info), Kind::Unsupported))
+}
+
 fn path(path: Option<&AssetPath>) -> Result<String, Flaw> {
     let unnamed = || {
         Flaw::new(
@@ -75,7 +131,10 @@ fn path(path: Option<&AssetPath>) -> Result<String, Flaw> {
             "holds a handle without a path, which a file cannot name",
         )
     };
-    Ok(quoted(&path_text(path.ok_or_else(unnamed)?)))
+    // In a file, `./` would start at that file's own folder.
+    Ok(quoted(&path_text(
+        &AssetPath::default().resolve(path.ok_or_else(unnamed)?),
+    )))
 }
 
 fn text(value: &dyn PartialReflect, unset: Unset) -> Result<String, Flaw> {
@@ -142,7 +201,7 @@ fn record(
         let is_left_out =
             is_none && is_option(value) && (unset == Unset::LeftOut || is_layered || !takes_none);
         let is_no_image = value.try_downcast_ref() == Some(&Handle::<Image>::default());
-        if !is_left_out && !is_no_image {
+        if !is_left_out && !is_no_image && is_supported(value) {
             let text = text(value, unset).map_err(|flaw| flaw.within(name))?;
             fields.push(format!("{name}: {text}"));
         }

@@ -4,14 +4,19 @@ use std::{hash::Hash, sync::Arc};
 
 use bevy::{
     ecs::system::StaticSystemParam,
-    material::{MaterialProperties, RenderPhaseType, key::ErasedMaterialKey},
-    pbr::{PreparedMaterial, PrepassFragmentShader, PrepassVertexShader},
+    material::{
+        MaterialProperties,
+        key::{ErasedMaterialKey, ErasedMaterialPipelineKey, ErasedMeshPipelineKey},
+        specialize::PrepassSpecializeFn,
+    },
+    mesh::MeshVertexBufferLayoutRef,
+    pbr::{MeshPipelineKey, PreparedMaterial, PrepassFragmentShader, PrepassVertexShader},
     platform::collections::HashMap,
     prelude::*,
     render::{
         Render, RenderApp, RenderSystems,
         erased_render_asset::{ErasedRenderAssets, ExtractedAssets, prepare_erased_assets},
-        render_resource::PipelineCache,
+        render_resource::{CachedRenderPipelineId, PipelineCache, SpecializedMeshPipelineError},
         renderer::RenderDevice,
     },
 };
@@ -40,6 +45,7 @@ where
     };
     let has_any = |known: Res<Adoption<M>>| !known.waiting.is_empty() || !known.keys.is_empty();
     render_app
+        .init_resource::<BevysPrepassSpecializer>()
         .insert_resource(Adoption {
             base,
             waiting: default(),
@@ -82,6 +88,7 @@ fn adopt<M: Material>(
     mut await_pipelines: ResMut<AwaitPipelines>,
     mut frame: ResMut<SharedFrame>,
     mut fitted: ResMut<FittedGroups>,
+    mut bevys: ResMut<BevysPrepassSpecializer>,
     (device, pipelines): (Res<RenderDevice>, Res<PipelineCache>),
     mut param: StaticSystemParam<M::Param>,
 ) {
@@ -97,6 +104,7 @@ fn adopt<M: Material>(
             return true;
         };
         draw_functions.install(properties);
+        bevys.0 = bevys.0.or(properties.prepass_specialize);
         follow_base(properties, &base.kind);
         if let (Some(value), Some(layout), false) =
             (value, &properties.material_layout, properties.bindless)
@@ -121,15 +129,11 @@ fn follow_base(properties: &mut MaterialProperties, base: &ReflectTexelMaterial)
 
     let has_vertex = properties.get_shader(PrepassVertexShader).is_some();
     let has_fragment = properties.get_shader(PrepassFragmentShader).is_some();
-    // Bevy runs a declared fragment shader in a shadow map only for a material that is masked.
-    if has_fragment && properties.alpha_mode == AlphaMode::Opaque {
-        properties.alpha_mode = AlphaMode::Mask(0.5);
-        if matches!(properties.render_phase_type, RenderPhaseType::Opaque) {
-            properties.render_phase_type = RenderPhaseType::AlphaMask;
-        }
+    if has_fragment {
+        properties.prepass_specialize = Some(specialize_with_fragment);
     }
     if let Some(shader) = &base.prepass_shader
-        && (has_vertex || properties.alpha_mode != AlphaMode::Opaque)
+        && (has_vertex || has_fragment || properties.alpha_mode != AlphaMode::Opaque)
     {
         if !has_vertex {
             properties.add_shader(PrepassVertexShader, shader.clone());
@@ -138,4 +142,22 @@ fn follow_base(properties: &mut MaterialProperties, base: &ReflectTexelMaterial)
             properties.add_shader(PrepassFragmentShader, shader.clone());
         }
     }
+}
+
+/// The function is private to Bevy, so it is taken from the first prepared material.
+#[derive(Resource, Default)]
+struct BevysPrepassSpecializer(Option<PrepassSpecializeFn>);
+
+/// Bevy runs a declared fragment shader in a depth-only pass only under some alpha modes. An
+/// extension may cut holes under any.
+fn specialize_with_fragment(
+    world: &mut World,
+    mut key: ErasedMaterialPipelineKey,
+    layout: &MeshVertexBufferLayoutRef,
+    properties: &Arc<MaterialProperties>,
+) -> Result<CachedRenderPipelineId, SpecializedMeshPipelineError> {
+    let mesh_key: MeshPipelineKey = key.mesh_key.downcast();
+    key.mesh_key = ErasedMeshPipelineKey::new(mesh_key | MeshPipelineKey::MAY_DISCARD);
+    let specialize = world.resource::<BevysPrepassSpecializer>().0;
+    specialize.expect("it is kept before it is replaced")(world, key, layout, properties)
 }

@@ -103,14 +103,19 @@ fn own_size<M: TexelMaterial>() -> usize {
     (M::Uniform::min_size().get() as usize).next_multiple_of(16)
 }
 
-fn uniform_size<M: TexelMaterial>() -> usize {
-    own_size::<M>() + M::SLOTS.len() * Emulation::min_size().get() as usize
+/// WGSL has no empty arrays, and one `Emulation` also gives the struct its alignment.
+pub(super) fn emulation_count<M: TexelMaterial>() -> usize {
+    M::SLOTS.len().max(1)
 }
 
-fn encoded(value: &(impl ShaderType + WriteInto)) -> Vec<u8> {
-    let mut buffer = UniformBuffer::new(Vec::new());
-    buffer.write(value).expect("a vector grows to fit");
-    buffer.into_inner()
+fn uniform_size<M: TexelMaterial>() -> usize {
+    own_size::<M>() + emulation_count::<M>() * Emulation::min_size().get() as usize
+}
+
+fn encode(value: &(impl ShaderType + WriteInto), bytes: &mut [u8]) {
+    UniformBuffer::new(bytes)
+        .write(value)
+        .expect("the bytes were sized for it");
 }
 
 #[doc(hidden)]
@@ -136,23 +141,22 @@ pub fn resources<M: TexelMaterial>(
         );
         return Err(AsBindGroupError::RetryNextUpdate);
     }
-    let mut bytes = encoded(&material.uniform());
-    bytes.resize(own_size::<M>(), 0);
+    let mut bytes = vec![0; uniform_size::<M>()];
+    let (own, emulations) = bytes.split_at_mut(own_size::<M>());
+    encode(&material.uniform(), own);
     let mut bindings = Vec::with_capacity(binding_count::<M>() as usize);
     for (index, slot) in M::SLOTS.iter().enumerate() {
         let image = match (state.bound(slot.name), slot.dimension()) {
             (Some((bound, image)), _) => {
-                bytes.extend(encoded(&bound.emulation));
+                let start = index * Emulation::min_size().get() as usize;
+                encode(&bound.emulation, &mut emulations[start..]);
                 images.get(image).ok_or(AsBindGroupError::RetryNextUpdate)?
             }
-            (None, dimension) => {
-                bytes.resize(bytes.len() + Emulation::min_size().get() as usize, 0);
-                match dimension {
-                    TextureViewDimension::Cube => &fallback.cube,
-                    TextureViewDimension::D2Array => &fallback.d2_array,
-                    _ => &fallback.d2,
-                }
-            }
+            (None, dimension) => match dimension {
+                TextureViewDimension::Cube => &fallback.cube,
+                TextureViewDimension::D2Array => &fallback.d2_array,
+                _ => &fallback.d2,
+            },
         };
         bindings.extend(bindings_of(index).into_iter().zip([
             OwnedBindingResource::TextureView(slot.dimension(), image.texture_view.clone()),

@@ -11,7 +11,7 @@ use bevy::{
 
 use super::{
     MapSlot, TexelMaterial,
-    bind_group::{UNIFORMS, binding_count, bindings_of},
+    bind_group::{UNIFORMS, binding_count, bindings_of, emulation_count},
 };
 
 /// On a struct in a uniform: the WGSL module that has a struct of the same name and fields.
@@ -27,12 +27,10 @@ pub(super) fn module<M: TexelMaterial>() -> String {
         uniform.expect("a uniform is a struct with named fields"),
         &mut structs,
     );
-    if !M::SLOTS.is_empty() {
-        members += &format!(
-            "    emulations: array<sampling::Emulation, {}>,\n",
-            M::SLOTS.len()
-        );
-    }
+    members += &format!(
+        "    emulations: array<sampling::Emulation, {}>,\n",
+        emulation_count::<M>()
+    );
     let slots = || M::SLOTS.iter().enumerate();
     let selections: String = slots()
         .map(|(index, slot)| selection(index, slot))

@@ -49,14 +49,17 @@ pub(super) fn fit_layout<M>(
     device: DeviceLimits,
 ) -> Vec<usize> {
     let over = |is_kind: fn(&BindingType) -> bool, limit: u8| {
-        let entries = descriptor.layout.iter().flat_map(|group| &group.entries);
-        // Binding arrays have limits of their own.
-        let counted = entries.filter(|entry| {
-            entry.visibility.contains(ShaderStages::FRAGMENT)
-                && entry.count.is_none()
-                && is_kind(&entry.ty)
-        });
-        counted.count().saturating_sub(limit.into())
+        let in_stage = |stage| {
+            let entries = descriptor.layout.iter().flat_map(|group| &group.entries);
+            // Binding arrays have limits of their own.
+            let counted = entries.filter(|entry| {
+                entry.visibility.contains(stage) && entry.count.is_none() && is_kind(&entry.ty)
+            });
+            counted.count()
+        };
+        in_stage(ShaderStages::FRAGMENT)
+            .max(in_stage(ShaderStages::VERTEX))
+            .saturating_sub(limit.into())
     };
     let excess = over(
         |ty| matches!(ty, BindingType::Texture { .. }),

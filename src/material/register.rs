@@ -24,7 +24,7 @@ use crate::{
         limits::{check_limits, clamp_to_limits},
         loader::register_format,
     },
-    problems::{Flaw, Problems},
+    problems::Problems,
     schedule::{TexelSystems, add_once},
     texture::{
         reflected,
@@ -44,7 +44,7 @@ pub trait TexelAppExt {
 
     /// Registers a material as above, and has it load from files whose names end in `ending`, such
     /// as `"dissolve.ron"`. Those get `extends`, hot reload, problems and a form in the editor.
-    /// It adds the material's `MaterialPlugin` unless the game already has.
+    /// It adds the material's `MaterialPlugin`, unless the game has done so before.
     fn register_texel_format<M>(&mut self, ending: &'static str) -> &mut Self
     where
         M: Material<Data: Eq + Hash + Clone> + Format;
@@ -194,7 +194,7 @@ fn keep_state<M: Material + Reflect>(
                 let Some(material) = materials.get_mut_untracked(id) else {
                     continue;
                 };
-                let out_of_range = check_limits(material).err().map(as_in_files);
+                let out_of_range = check_limits(material).err();
                 let core = base.of_mut(material);
                 let before = motions.entry(id).or_default();
                 let speeds = core.speeds().into_iter().enumerate();
@@ -216,13 +216,4 @@ fn keep_state<M: Material + Reflect>(
             _ => {}
         }
     }
-}
-
-/// Files list the fields of a base and of its extensions side by side.
-fn as_in_files(flaw: Flaw) -> Flaw {
-    let field = flaw.field.trim_start_matches("base.");
-    Flaw::new(
-        field.strip_prefix("extension.").unwrap_or(field),
-        &flaw.reason,
-    )
 }

@@ -103,8 +103,10 @@ pub(super) const CONSTANTS: [(&str, u32); 3] = [
 
 #[derive(Resource, Default)]
 struct Tints {
-    /// Each tinted mesh's number in the table. It is 0 for one that has just lost its tint.
+    /// Each tinted mesh's number in the table. 0 is no tint.
     numbers: MainEntityHashMap<u32>,
+    /// The meshes that have lost their tints in this frame.
+    cleared: Vec<MainEntity>,
     /// The table, until it is uploaded.
     table: Option<Vec<Texels>>,
     texture: Option<Texture>,
@@ -121,7 +123,9 @@ pub(super) fn plugin(app: &mut App) {
             Render,
             (
                 mark_meshes
-                    .run_if(|tints: Res<Tints>| !tints.numbers.is_empty())
+                    .run_if(|tints: Res<Tints>| {
+                        !tints.numbers.is_empty() || !tints.cleared.is_empty()
+                    })
                     .after(RenderSystems::PrepareMeshes)
                     .after(collect_meshes_for_gpu_building)
                     .before(RenderSystems::CreateViews),
@@ -136,20 +140,30 @@ fn extract(
     all: Extract<Query<(Entity, Ref<Tint>, Option<Ref<MeshTag>>)>>,
     mut tints: ResMut<Tints>,
 ) {
-    tints.numbers.retain(|_, number| *number != 0);
-    let is_new = |(_, tint, tag): (_, Ref<Tint>, Option<Ref<MeshTag>>)| {
-        tint.is_changed() || tag.is_some_and(|tag| tag.is_added())
+    tints.cleared.clear();
+    let is_new = |(entity, tint, tag): (Entity, Ref<Tint>, Option<Ref<MeshTag>>)| {
+        tint.is_changed()
+            || tag.is_some_and(|tag| tag.is_added())
+            || !tints.numbers.contains_key(&MainEntity::from(entity))
     };
     if tints.texture.is_some() && all.count() == tints.numbers.len() && !all.iter().any(is_new) {
         return;
     }
-    tints.numbers.values_mut().for_each(|number| *number = 0);
+    let Tints {
+        numbers, cleared, ..
+    } = &mut *tints;
+    cleared.extend(
+        numbers
+            .drain()
+            .map(|(entity, _)| entity)
+            .filter(|entity| !all.contains(entity.id())),
+    );
     let mut table = vec![Tint::default().texels()];
     let mut known = HashMap::new();
     // Meshes with a tag go first, since only the low numbers fit in their flags.
     for with_tags in [true, false] {
         for (entity, tint, _) in all.iter().filter(|(.., tag)| tag.is_some() == with_tags) {
-            let number = *known.entry(tint.texels()).or_insert_with_key(|texels| {
+            let mut number = *known.entry(tint.texels()).or_insert_with_key(|texels| {
                 table.push(*texels);
                 table.len() as u32 - 1
             });
@@ -158,9 +172,9 @@ fn extract(
                     "meshes with a `MeshTag` can have {} different tints; the rest have none",
                     IN_TAG - 1
                 );
-                continue;
+                number = 0;
             }
-            tints.numbers.insert(entity.into(), number);
+            numbers.insert(entity.into(), number);
         }
     }
     tints.table = Some(table);
@@ -257,5 +271,8 @@ fn mark_meshes(
     };
     for (entity, number) in &tints.numbers {
         mark(entity, *number);
+    }
+    for entity in &tints.cleared {
+        mark(entity, 0);
     }
 }

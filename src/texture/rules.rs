@@ -59,6 +59,8 @@ impl Default for TextureRule {
 #[derive(Clone, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Default)]
 #[serde(default, deny_unknown_fields)]
+// Saved scenes and `.meta` files name the type by this path.
+#[type_path = "bevy_texel::sampler::rules"]
 pub struct TextureRules {
     /// Every matching rule applies, and a later one wins where two name the same field.
     pub rules: Vec<TextureRule>,
@@ -98,6 +100,8 @@ asset_with_dependencies!(TextureRules);
 /// The rules in force. Removing the resource restores every image.
 #[derive(Resource, Clone, Debug, Reflect)]
 #[reflect(Resource)]
+// Saved scenes and `.meta` files name the type by this path.
+#[type_path = "bevy_texel::sampler::rules"]
 pub struct ActiveTextureRules(pub Handle<TextureRules>);
 
 /// A rule's `path`, ready to match.

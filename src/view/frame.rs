@@ -106,9 +106,10 @@ pub(crate) fn layout() -> BindGroupLayoutDescriptor {
         ),
     );
     let entries = BindGroupLayoutEntries::with_indices(ShaderStages::FRAGMENT, entries);
-    BindGroupLayoutDescriptor::new("texel_frame", &entries)
+    BindGroupLayoutDescriptor::new(LABEL, &entries)
 }
 
+const LABEL: &str = "texel_frame";
 const WITH_ENVIRONMENT: &str = "texel_frame_and_environment";
 
 fn layout_with_environment() -> BindGroupLayoutDescriptor {
@@ -301,7 +302,7 @@ fn prepare_frames(
             (SAMPLER_BINDING, sampler),
             (TINTS_BINDING, &tints),
         ));
-        state.bind_group = Some(device.create_bind_group("texel_frame", &layout, &entries));
+        state.bind_group = Some(device.create_bind_group(LABEL, &layout, &entries));
         state.with_environment = probes.filter(|_| !has_own_group(&device)).map(|probes| {
             let ids = probes.binding_index_to_textures.first();
             let maps = ids.and_then(|ids| images.get(ids.diffuse).zip(images.get(ids.specular)));
@@ -343,21 +344,26 @@ impl<P: CachedRenderPipelinePhaseItem> RenderCommand<P> for SetFrameBindGroup {
         let layouts = &pipelines
             .get_render_pipeline_descriptor(item.cached_pipeline())
             .layout;
+        if let Some(bevys) = bevys.filter(|_| !layouts[SHARED_GROUP].label.starts_with(LABEL)) {
+            pass.set_bind_group(SHARED_GROUP, &bevys.binding_array, &[]);
+        }
+        let mut groups = [SHARED_GROUP, OWN_GROUP].into_iter();
+        let Some(group) = groups.find(|group| {
+            layouts
+                .get(*group)
+                .is_some_and(|layout| layout.label.starts_with(LABEL))
+        }) else {
+            return RenderCommandResult::Success;
+        };
         let frame = match view {
             Some(view) if layouts[SHARED_GROUP].label == WITH_ENVIRONMENT => &view.with_environment,
             Some(view) => &view.bind_group,
             None => &shared.into_inner().bind_group,
         };
-        match (frame, bevys) {
-            (Some(frame), _) if layouts.len() <= OWN_GROUP => {
-                pass.set_bind_group(SHARED_GROUP, frame, &[])
-            }
-            (Some(frame), Some(bevys)) => {
-                pass.set_bind_group(SHARED_GROUP, &bevys.binding_array, &[]);
-                pass.set_bind_group(OWN_GROUP, frame, &[]);
-            }
-            _ => return RenderCommandResult::Skip,
-        }
+        let Some(frame) = frame else {
+            return RenderCommandResult::Skip;
+        };
+        pass.set_bind_group(group, frame, &[]);
         RenderCommandResult::Success
     }
 }

@@ -98,6 +98,8 @@ impl Wave {
 /// With a `DepthPrepass` on the camera its colour follows the real depth, and it has a soft shore.
 #[derive(Clone, Debug, PartialEq, Reflect)]
 #[reflect(Default, Clone, TexelMaterial)]
+// Saved scenes and `.meta` files name the type by this path.
+#[type_path = "bevy_texel::material::water"]
 pub struct WaterMaterial {
     /// The colour and opacity at the shore. By default turquoise, or white under a `diffuse_map`.
     pub shallow: Option<Color>,

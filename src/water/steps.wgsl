@@ -210,7 +210,7 @@ fn read_inputs(in: Varyings) -> Inputs {
         bindings::read_diffuse_map(carried(in.uvs.zw, material.uv, flow.second)),
         flow,
     );
-    let body = mix(material.deep, material.shallow, exp2(-2.0 * through / material.depth)) * map * in.tint;
+    let body = mix(material.deep, material.shallow, exp2(-2.0 * through / material.depth)) * map * vec4(in.tint.rgb, 1.0);
     return Inputs(body, material.specular, material.shininess, normal, base * side, to_viewer, shore, false);
 }
 
@@ -239,7 +239,7 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
     let scattered = body.rgb * (lit.diffuse + lighting::ambient_light(surface.pixel)) * view.exposure;
     let light = mix(scattered * body.a, sky, fresnel) + glint;
     let alpha = saturate(mix(body.a, 1.0, fresnel) + max(glint.r, max(glint.g, glint.b)));
-    return vec4(light / max(alpha, 1e-4), alpha * inputs.shore);
+    return vec4(light / max(alpha, 1e-4), alpha * inputs.shore * in.tint.a);
 }
 
 // Step 5: adds the flash, fog and tonemapping, and drops what is cut out.

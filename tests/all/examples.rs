@@ -79,6 +79,14 @@ fn a_dissolve_and_its_shadow_follow_its_file_on_webgl2_too() {
         stage.edit("a.dissolve.ron", &dissolve_text("amount: 0.5")),
         [WHITE, BLACK, WHITE, GREEN],
     );
+    for mode in ["Multiply", "AlphaToCoverage", "Opaque"] {
+        let picture = stage.edit(
+            "a.dissolve.ron",
+            &dissolve_text(&format!("amount: 0.5, alpha_mode: {mode}")),
+        );
+        assert_near(picture.within(0, 8, 16), WHITE, 2);
+        assert_near(picture.within(0, 24, 16), BLACK, 2);
+    }
     stage.assert_no_problems();
 
     let saved = stage
@@ -210,4 +218,21 @@ fn an_own_material_gets_an_array_a_clock_and_a_file_on_webgl2_too() {
     stage.png("odd.png", 4, 6, |_, _| RED);
     stage.edit("a.flipbook.ron", r#"(pages: "odd.png")"#);
     stage.assert_problem("it is 4×6, and an array needs two or more square layers");
+}
+
+#[test]
+fn the_examples_files_are_sound() {
+    let mut stage = Stage::with(1, 1, default(), |app| {
+        app.register_texel_format::<Dissolving>("dissolve.ron")
+            .register_texel_format::<Flipbook>("flipbook.ron");
+    });
+    stage.copy_sample_assets();
+    let dissolving = stage.load::<Dissolving>("materials/crate.dissolve.ron");
+    let book = stage.load::<Flipbook>("materials/sky.flipbook.ron");
+    stage.until(|stage| {
+        let server = stage.world().resource::<AssetServer>();
+        server.is_loaded_with_dependencies(&dissolving) && server.is_loaded_with_dependencies(&book)
+    });
+    stage.shot();
+    stage.assert_no_problems();
 }

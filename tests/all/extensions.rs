@@ -437,3 +437,46 @@ fn a_tinted_mesh_keeps_its_tag_on_webgl2_too() {
     assert_near(picture.middle(0), pixel(Vec3::new(0.25, 0.5, 0.0)), 1);
     assert_near(picture.middle(1), pixel(Vec3::new(0.0, 0.5, 0.0)), 1);
 }
+
+#[derive(Asset, AsBindGroup, Clone, Default, Reflect)]
+struct SevenMaps {
+    #[texture(50)]
+    a: Option<Handle<Image>>,
+    #[texture(51)]
+    b: Option<Handle<Image>>,
+    #[texture(52)]
+    c: Option<Handle<Image>>,
+    #[texture(53)]
+    d: Option<Handle<Image>>,
+    #[texture(54)]
+    e: Option<Handle<Image>>,
+    #[texture(55)]
+    f: Option<Handle<Image>>,
+    #[texture(56)]
+    g: Option<Handle<Image>>,
+}
+
+impl MaterialExtension for SevenMaps {}
+
+#[test]
+fn empty_slots_make_room_for_an_extensions_textures_in_every_stage() {
+    let mut stage = Stage::with(
+        1,
+        1,
+        Setup {
+            limited: true,
+            ..default()
+        },
+        |app| {
+            app.register_texel_format::<Extended<SevenMaps>>("seven.ron");
+        },
+    );
+    stage.camera();
+    shadow_sun(&mut stage, Vec3::Z, 64);
+    stage.png("a.png", 1, 1, |_, _| GREEN);
+    let material =
+        stage.file::<Extended<SevenMaps>>("a.seven.ron", r#"(unlit: true, diffuse_map: "a.png")"#);
+    stage.cell(0, material);
+    assert_eq!(stage.shot().middle(0), GREEN);
+    stage.assert_no_problems();
+}

@@ -179,6 +179,20 @@ impl Stage {
         std::fs::write(self.path(file), content).unwrap();
     }
 
+    pub fn copy_sample_assets(&self) {
+        let assets = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("assets");
+        for file in walkdir::WalkDir::new(&assets)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
+        {
+            self.write(
+                file.path().strip_prefix(&assets).unwrap().to_str().unwrap(),
+                std::fs::read(file.path()).unwrap(),
+            );
+        }
+    }
+
     pub fn png(&self, file: &str, width: u32, height: u32, texel: impl Fn(u32, u32) -> [u8; 4]) {
         image::RgbaImage::from_fn(width, height, |x, y| texel(x, y).into())
             .save(self.path(file))

@@ -19,6 +19,7 @@ mod mip_filters;
 mod mips;
 mod msaa;
 mod narrow_ktx2;
+mod own_materials;
 mod pixels;
 mod plugins;
 mod portable;

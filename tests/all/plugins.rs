@@ -229,3 +229,27 @@ fn inspectors_can_reach_every_asset() {
         );
     }
 }
+
+#[test]
+fn saved_scenes_and_meta_files_find_their_types() {
+    let stage = Stage::new(1, 1);
+    let types = stage.world().resource::<AppTypeRegistry>().read();
+    for path in [
+        "material::convert::ConvertToBlinnPhong",
+        "material::convert::LostInLoading",
+        "material::blinn_phong::BlinnPhongMaterial",
+        "material::water::WaterMaterial",
+        "sampler::preset::SamplerPreset",
+        "sampler::rules::TextureRules",
+        "sampler::rules::ActiveTextureRules",
+        "quality::tiers::QualityTiers",
+        "quality::Quality",
+    ] {
+        assert!(
+            types
+                .get_with_type_path(&format!("bevy_texel::{path}"))
+                .is_some(),
+            "{path}"
+        );
+    }
+}

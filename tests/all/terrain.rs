@@ -3,8 +3,6 @@
 #[path = "../../examples/terrain/scene/mod.rs"]
 mod scene;
 
-use std::path::Path;
-
 use bevy::image::ToExtents;
 
 use crate::harness::*;
@@ -15,17 +13,7 @@ fn terrain(watch: bool) -> Stage {
     let mut stage = Stage::with(8, 5, Setup { watch, ..default() }, |app| {
         app.add_plugins(scene::Terrain::default());
     });
-    let assets = Path::new(env!("CARGO_MANIFEST_DIR")).join("assets");
-    for file in walkdir::WalkDir::new(&assets)
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_file())
-    {
-        stage.write(
-            file.path().strip_prefix(&assets).unwrap().to_str().unwrap(),
-            std::fs::read(file.path()).unwrap(),
-        );
-    }
+    stage.copy_sample_assets();
     stage
         .insert_resource(GlobalAmbientLight {
             brightness: 1500.0,

@@ -1,7 +1,8 @@
 //! `Tint`.
 
 use bevy::{
-    core_pipeline::core_3d::Opaque3d, mesh::MeshTag, render::render_phase::ViewBinnedRenderPhases,
+    core_pipeline::core_3d::Opaque3d, ecs::entity_disabling::Disabled, mesh::MeshTag,
+    render::render_phase::ViewBinnedRenderPhases,
 };
 
 use crate::{harness::*, shadows::shadow_sun};
@@ -66,6 +67,19 @@ fn it_colours_and_flashes_one_entity_in_the_same_frame_on_webgl2_too() {
         .entity(quads[2])
         .insert(Tint::default().with_flash(Color::BLACK, f32::NAN));
     expect(stage.after(1), [grey, mixed, grey, grey]);
+
+    // A pool swaps one tinted entity for another.
+    stage.entity(quads[0]).insert((orange, Disabled));
+    stage.frames(2);
+    stage.entity(quads[0]).remove::<Disabled>();
+    stage.entity(quads[2]).insert(Disabled);
+    assert_near(stage.shot().middle(0), pixel(lit), 1);
+    stage
+        .entity(water)
+        .insert(Tint::default().with_flash(Color::WHITE, 1.0));
+    assert_eq!(stage.after(1).middle(3), WHITE);
+    stage.entity(water).get_mut::<Tint>().unwrap().color = Color::NONE;
+    assert_eq!(stage.after(1).middle(3), BLACK);
 }
 
 #[test]

@@ -265,9 +265,16 @@ enum Glow {
     Soft,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Reflect)]
+#[reflect(Default)]
+struct Band {
+    low: f32,
+    id: usize,
+}
+
 /// Has no default for the fields that a file leaves out.
 #[derive(Clone, Debug, Default, PartialEq, Reflect)]
-struct Band {
+struct Bare {
     low: f32,
     high: f32,
 }
@@ -275,11 +282,13 @@ struct Band {
 #[derive(Asset, AsBindGroup, Clone, Debug, Default, PartialEq, Reflect)]
 struct Odd {
     seed: u32,
+    #[reflect(@-4..=4)]
     steps: i32,
     axis: Vec3,
     weights: Vec<f32>,
     glow: Glow,
     band: Band,
+    bare: Bare,
     turn: Quat,
     size: usize,
     /// The base has a field of this name too.
@@ -302,10 +311,8 @@ fn a_games_format_may_have_any_fields() {
             axis: Vec3::new(1.0, 2.0, 3.0),
             weights: vec![0.5, 0.25],
             glow: Glow::None,
-            band: Band {
-                low: 1.0,
-                high: 2.0,
-            },
+            band: Band { low: 1.0, id: 0 },
+            bare: default(),
             turn: Quat::from_rotation_x(1.0),
             fog: 0.5,
             size: 0,
@@ -316,6 +323,18 @@ fn a_games_format_may_have_any_fields() {
         (&read.base, &read.extension),
         (&value.base, &value.extension)
     );
+    value.base.fog = false;
+    assert_eq!(
+        value.to_ron().unwrap_err().to_string(),
+        "`fog` has a value that no file can give it"
+    );
+    (value.base.fog, value.extension.steps) = (true, 5);
+    assert_eq!(
+        value.to_ron().unwrap_err().to_string(),
+        "`steps` takes a number from -4 to 4, not 5"
+    );
+    (value.extension.steps, value.extension.band.id) = (0, 1);
+    assert_eq!(value.to_ron().unwrap_err().field, "band.id");
     value.extension.size = 1;
     assert_eq!(
         value.to_ron().unwrap_err().to_string(),
@@ -325,7 +344,7 @@ fn a_games_format_may_have_any_fields() {
     let _kept = stage.file::<Oddity>("a.odd.ron", "(size: 1)");
     stage.until(|stage| !stage.problems().is_empty());
     stage.assert_problem("a.odd.ron:1:8: error: `size` is a `usize`");
-    stage.edit("a.odd.ron", "(band: (low: 1))");
+    stage.edit("a.odd.ron", "(bare: (low: 1))");
     stage.assert_problem("need `#[reflect(Default)]`");
 }
 
