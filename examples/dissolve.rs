@@ -7,7 +7,7 @@ use bevy::{
     render::render_resource::AsBindGroup,
     shader::ShaderRef,
 };
-use bevy_texel::prelude::*;
+use bevy_texel::{TextureRole, prelude::*};
 
 /// Blinn-Phong, with the fields of [`Dissolve`] beside its own.
 pub type Dissolving = ExtendedMaterial<BlinnPhongMaterial, Dissolve>;
@@ -29,6 +29,7 @@ pub struct Dissolve {
     /// The surface goes first where this is darkest.
     #[texture(101)]
     #[sampler(102)]
+    #[reflect(@TextureRole::Data)]
     pub pattern: Option<Handle<Image>>,
 }
 

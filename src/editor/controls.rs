@@ -131,9 +131,11 @@ pub(super) fn flag(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
 /// slider of its own here.
 pub(super) fn color(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
     const POPUP_WIDTH: f32 = 275.0;
-    let hex = shown.map_or(NOT_SET, |shown| shown.trim_matches('"'));
-    let before = shown.and_then(|shown| color::parse(&syntax::parse(shown).ok()?).ok());
-    let before = before.map_or(Srgba::WHITE, Srgba::from).to_u8_array();
+    let color = shown.and_then(|shown| color::parse(&syntax::parse(shown).ok()?).ok());
+    let hex = color.map_or(NOT_SET.into(), |color| {
+        color.to_srgba().to_hex().to_lowercase()
+    });
+    let before = color.map_or(Srgba::WHITE, Srgba::from).to_u8_array();
     let [r, g, b, mut alpha] = before;
     let mut opaque = egui::Color32::from_rgb(r, g, b);
     let (area, swatch) = ui.allocate_exact_size(ui.spacing().interact_size, egui::Sense::click());
@@ -148,7 +150,7 @@ pub(super) fn color(ui: &mut Ui, shown: Option<&str>) -> Option<String> {
             ui.spacing_mut().slider_width -= ui.spacing().interact_size.x + 12.0;
             ui.add(egui::Slider::new(&mut alpha, 0..=255).prefix("A "));
         });
-    ui.add(egui::Label::new(egui::RichText::new(hex).weak()).truncate());
+    ui.weak(hex);
     let now = [opaque.r(), opaque.g(), opaque.b(), alpha];
     (now != before).then(|| color::text(Srgba::from_u8_array(now).into()))
 }

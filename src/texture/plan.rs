@@ -191,7 +191,7 @@ impl Planner<'_> {
         if ours {
             self.check_suits(shape, cut.is_some(), format)?;
         } else if usage.role.is_some() {
-            // Only `StandardMaterial`'s slots have a role, and they are all 2D.
+            // Outside this crate's materials, only a 2D slot has a role.
             facts.check_flat()?;
         }
 

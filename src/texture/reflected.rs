@@ -100,7 +100,7 @@ fn standard_usage(
 }
 
 /// Lists each image handle, in the order of [`redirect`]. In an unknown shader alpha may be
-/// anything, so only `StandardMaterial`'s fields get a role.
+/// anything, so only `StandardMaterial`'s fields get a role, and those that declare one.
 fn find(
     value: &dyn PartialReflect,
     field: &'static str,
@@ -123,8 +123,10 @@ fn find(
             let Some(TypeInfo::Struct(info)) = value.get_represented_type_info() else {
                 return;
             };
-            for (index, field) in info.field_names().iter().enumerate() {
-                let usage = standard.map_or(usage, |m| standard_usage(m, field, usage, mode));
+            for (index, declared) in info.iter().enumerate() {
+                let field = declared.name();
+                let mut usage = standard.map_or(usage, |m| standard_usage(m, field, usage, mode));
+                usage.role = declared.get_attribute().copied().or(usage.role);
                 if let Some(value) = record.field_at(index) {
                     find(value, field, usage, mode, slots);
                 }

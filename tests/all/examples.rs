@@ -29,7 +29,7 @@ fn copy_shader(stage: &Stage, name: &str) {
     stage.write(&file, text);
 }
 
-/// A pattern whose left half goes at 0.22, and whose right half stays.
+/// A pattern whose left half goes at 0.5, and whose right half stays.
 fn add_dissolve_files(stage: &Stage) {
     copy_shader(stage, "dissolve");
     stage.png("pattern.png", 32, 1, |x, _| {
@@ -70,19 +70,19 @@ fn a_dissolve_and_its_shadow_follow_its_file_on_webgl2_too() {
         }
     };
     expect(stage.shot(), [BLACK, BLACK, GREEN, GREEN]);
-    let glowing = dissolve_text(r##"amount: 0.2, edge_width: 0.1, edge_color: "#ff0000""##);
+    let glowing = dissolve_text(r##"amount: 0.45, edge_width: 0.1, edge_color: "#ff0000""##);
     expect(
         stage.edit("a.dissolve.ron", &glowing),
         [BLACK, BLACK, [255, 255, 0, 255], GREEN],
     );
     expect(
-        stage.edit("a.dissolve.ron", &dissolve_text("amount: 0.5")),
+        stage.edit("a.dissolve.ron", &dissolve_text("amount: 0.6")),
         [WHITE, BLACK, WHITE, GREEN],
     );
     for mode in ["Multiply", "AlphaToCoverage", "Opaque"] {
         let picture = stage.edit(
             "a.dissolve.ron",
-            &dissolve_text(&format!("amount: 0.5, alpha_mode: {mode}")),
+            &dissolve_text(&format!("amount: 0.6, alpha_mode: {mode}")),
         );
         assert_near(picture.within(0, 8, 16), WHITE, 2);
         assert_near(picture.within(0, 24, 16), BLACK, 2);
@@ -97,7 +97,7 @@ fn a_dissolve_and_its_shadow_follow_its_file_on_webgl2_too() {
         .to_ron();
     assert_eq!(
         saved.unwrap(),
-        "(\n    amount: 0.5,\n    pattern: \"pattern.png\",\n    diffuse: \"#00ff00\",\n    specular: \"#000000\",\n)\n"
+        "(\n    amount: 0.6,\n    pattern: \"pattern.png\",\n    diffuse: \"#00ff00\",\n    specular: \"#000000\",\n)\n"
     );
     expect(
         stage.edit("a.dissolve.ron", "(\n  amount: 2)"),
@@ -122,7 +122,7 @@ fn a_dissolve_is_edited_in_the_editor() {
     artist.click("Materials");
     artist.shot();
     let slider = artist.control("amount");
-    artist.drag(&[0.0, 20.0, 50.0].map(|x| slider + egui::vec2(x, 0.0)));
+    artist.drag(&[0.0, 20.0, 70.0].map(|x| slider + egui::vec2(x, 0.0)));
     assert_eq!(left_half(&mut artist), BLACK);
     artist.click("Save");
     assert!(
@@ -221,8 +221,8 @@ fn an_own_material_gets_an_array_a_clock_and_a_file_on_webgl2_too() {
 }
 
 #[test]
-fn the_examples_files_are_sound() {
-    let mut stage = Stage::with(1, 1, default(), |app| {
+fn the_examples_own_files_draw() {
+    let mut stage = Stage::with(2, 1, default(), |app| {
         app.register_texel_format::<Dissolving>("dissolve.ron")
             .register_texel_format::<Flipbook>("flipbook.ron");
     });
@@ -233,6 +233,16 @@ fn the_examples_files_are_sound() {
         let server = stage.world().resource::<AssetServer>();
         server.is_loaded_with_dependencies(&dissolving) && server.is_loaded_with_dependencies(&book)
     });
-    stage.shot();
+    stage.camera();
+    stage.sun(Vec3::Z, 1.0);
+    stage.cell(0, dissolving);
+    stage.cell(1, book);
+    let picture = stage.shot();
+    let black = Picture {
+        size: UVec2::splat(CELL),
+        pixels: vec![BLACK; (CELL * CELL) as usize],
+    };
+    let [left, sky] = [0, 1].map(|cell| picture.crop(cell).share_unlike(&black, 0));
+    assert!((0.2..0.9).contains(&left) && sky == 1.0, "{left}, {sky}");
     stage.assert_no_problems();
 }
