@@ -55,7 +55,7 @@ mod view;
 mod water;
 
 pub use blinn_phong::{BlinnPhongMaterial, Cull};
-pub use convert::ConvertToBlinnPhong;
+pub use convert::{ConvertAllToBlinnPhong, ConvertToBlinnPhong, KeepStandardMaterial};
 pub use debug_view::{
     DebugMode, DebugView, DebugViewPlugin, DepthExport, DepthFormat, ShadowMapChoice, ShadowSplit,
     pack_f32, unpack_f32,
@@ -89,8 +89,8 @@ pub use sampler::{
 pub use schedule::TexelSystems;
 pub use shadow::{CameraShadowFilter, ShadowBudget, ShadowFilter, ShadowPlugin, ShadowSampling};
 pub use texture::{
-    ActiveTextureRules, MipProgress, Samplers, TextureInfo, TexturePlugin, TextureRule,
-    TextureRules,
+    ActiveTextureRules, MaterialRule, MipProgress, Samplers, TextureInfo, TexturePlugin,
+    TextureRule, TextureRules,
 };
 pub use water::{FlowMap, Ripples, WaterMaterial, WaterPlugin, Wave};
 
@@ -102,11 +102,11 @@ struct Readme;
 pub mod prelude {
     pub use crate::{
         ActiveQualityTiers, ActiveTextureRules, Address, BlinnPhongMaterial, Border, BumpMap,
-        Compare, ConvertToBlinnPhong, DebugMode, DebugView, Filter, MagFilter, MipFilter,
-        MipProgress, MipmapOptions, MsaaRequest, MsaaStatus, NormalMap, PresetRef, Problems,
-        Quality, QualityTiers, ReflectionMap, Ripples, SamplerPreset, Samplers, Shading,
-        ShadowFilter, ShadowSampling, TexelAppExt, TexelPlugins, TextureMap, TextureRule,
-        TextureRules, Tint, UvTransform, WaterMaterial, Wave,
+        Compare, ConvertAllToBlinnPhong, ConvertToBlinnPhong, DebugMode, DebugView, Filter,
+        KeepStandardMaterial, MagFilter, MipFilter, MipProgress, MipmapOptions, MsaaRequest,
+        MsaaStatus, NormalMap, PresetRef, Problems, Quality, QualityTiers, ReflectionMap, Ripples,
+        SamplerPreset, Samplers, Shading, ShadowFilter, ShadowSampling, TexelAppExt, TexelPlugins,
+        TextureMap, TextureRule, TextureRules, Tint, UvTransform, WaterMaterial, Wave,
     };
     #[cfg(feature = "editor")]
     pub use crate::{TexelEditor, TexelEditorPlugin};

@@ -107,6 +107,8 @@ pub(crate) enum Owner {
     Asset(UntypedAssetId),
     /// The check of an asset's value, which code may have made or changed.
     Value(UntypedAssetId),
+    /// What a converted material cannot show.
+    Conversion(UntypedAssetId),
     /// The maps of a material that the device has no room for.
     Room(UntypedAssetId),
     Camera(Entity, &'static str),

@@ -78,7 +78,7 @@ fn among_rules(bench: &mut Bench, name: &str, rules: usize, files: usize, edits_
     let rules = (0..rules).map(rule).collect();
     let rules = app
         .world_mut()
-        .add_asset::<TextureRules>(TextureRules { rules });
+        .add_asset::<TextureRules>(TextureRules { rules, ..default() });
     app.insert_resource(ActiveTextureRules(rules.clone()));
     let _images = tiny_files(&mut app, folder.path(), files);
     app.settle().unwrap();

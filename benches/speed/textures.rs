@@ -133,7 +133,9 @@ fn idle_app(folder: &Path, count: usize, ours: bool) -> (Headless, Vec<Handle<Im
             ..default()
         };
         let rules = (0..200).map(rule).collect();
-        let rules = app.world_mut().add_asset(TextureRules { rules });
+        let rules = app
+            .world_mut()
+            .add_asset(TextureRules { rules, ..default() });
         app.insert_resource(ActiveTextureRules(rules));
     }
     let images = tiny_files(&mut app, folder, count);

@@ -3,12 +3,12 @@
 
 #import bevy_texel::{
     frame::{LANES, frame},
-    lighting::{Surface, listed_factors, receives_shadows, sun_shadow},
-    reflectance::{Lit, add_light, local_light},
-    shadows::local_shadow,
+    lighting::{Surface, listed_factors, local_share, sun_share, through_atmosphere},
+    reflectance::{Lit, add_light, ball_highlight, blinn_phong, local_light},
 }
 
-// Up to four shadowed lights are kept apart from the sum, each as its two factors.
+// Up to four lights are kept apart from the sum, each as its two factors, so that shadows and the
+// atmosphere can dim them at each pixel.
 struct VertexLight {
     diffuse: vec3<f32>,
     specular: vec3<f32>,
@@ -24,7 +24,12 @@ fn light_vertex(position: vec3<f32>, normal: vec3<f32>, to_viewer: vec3<f32>, sh
         if light.position.w >= 0.0 {
             arriving = local_light(position, light.position.xyz, light.position.w);
         }
-        let factors = listed_factors(light, arriving, normal, to_viewer, shininess);
+        var factors = blinn_phong(normal, arriving.xyz, to_viewer, shininess);
+        let radius = bitcast<f32>(light.source.w);
+        if radius > 0.0 {
+            factors.y = ball_highlight(normal, light.position.xyz - position, radius, to_viewer, shininess);
+        }
+        factors = listed_factors(light, arriving, factors);
         let lane = vec4<f32>(vec4(light.lane) == vec4(0u, 1u, 2u, 3u));
         let summed = light.color * f32(light.lane == LANES);
         out.diffuse += summed * factors.x;
@@ -42,15 +47,15 @@ fn shadow_pixel(from_vertices: VertexLight, surface: Surface) -> Lit {
         loop {
             let light = frame.lights[i];
             let lane = vec4<f32>(vec4(i) == vec4(0u, 1u, 2u, 3u));
-            var factors = vec2(dot(from_vertices.shadowed_diffuse, lane), dot(from_vertices.shadowed_specular, lane));
-            if any(factors > vec2(0.0)) && receives_shadows(surface) {
-                if light.position.w < 0.0 {
-                    factors *= sun_shadow(surface, light.source.x);
-                } else {
-                    factors *= local_shadow(light.source.x, light.source.y != 0u, surface.position, surface.base_normal, surface.pixel);
-                }
+            let factors = vec2(dot(from_vertices.shadowed_diffuse, lane), dot(from_vertices.shadowed_specular, lane));
+            let is_lit = any(factors > vec2(0.0));
+            var color = light.color;
+            if light.position.w < 0.0 {
+                color *= sun_share(surface, light.source.x, is_lit) * through_atmosphere(light.source.x, surface.position);
+            } else {
+                color *= local_share(surface, light.source.x, light.source.y != 0u, is_lit);
             }
-            lit = add_light(lit, light.color, factors);
+            lit = add_light(lit, color, factors);
             continuing { i++; break if i >= frame.shadowed_count; }
         }
     }

@@ -93,6 +93,10 @@ pub struct BlinnPhongMaterial {
     /// It is `kt` in `(1 - kt) * reflected + kt * behind`.
     #[reflect(@0.0..=1.0_f32)]
     pub transmission: f32,
+    /// How much of the diffuse colour tints what is behind, as in stained glass. A low shininess
+    /// frosts it, and the highlights stay.
+    #[reflect(@0.0..=1.0_f32)]
+    pub tinted_transmission: f32,
     /// Shows the diffuse colour as it is.
     pub unlit: bool,
     /// Draws and lights the back too.
@@ -135,6 +139,7 @@ impl Default for BlinnPhongMaterial {
             uv: default(),
             alpha_mode: AlphaMode::Opaque,
             transmission: 0.0,
+            tinted_transmission: 0.0,
             unlit: false,
             double_sided: false,
             cull: Cull::Auto,

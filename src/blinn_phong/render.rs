@@ -56,6 +56,7 @@ pub struct Uniform {
     lightmap_exposure: f32,
     sheen: f32,
     occlusion_strength: f32,
+    tinted_transmission: f32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -69,6 +70,7 @@ pub struct Key {
     turned_uvs: bool,
     alpha: AlphaRule,
     transmission: bool,
+    tinted_transmission: bool,
     double_sided: bool,
     fog: bool,
     cull: Option<Face>,
@@ -186,6 +188,7 @@ impl TexelMaterial for BlinnPhongMaterial {
             lightmap_exposure: self.lightmap_exposure,
             sheen: self.sheen,
             occlusion_strength: self.occlusion_strength,
+            tinted_transmission: self.tinted_transmission,
         }
     }
 
@@ -210,6 +213,7 @@ impl TexelMaterial for BlinnPhongMaterial {
                 AlphaMode::Add => AlphaRule::Add,
             },
             transmission: self.transmission > 0.0,
+            tinted_transmission: self.reads_view_transmission_texture(),
             double_sided: self.double_sided,
             fog: self.fog,
             cull: match self.cull {
@@ -239,6 +243,10 @@ impl Material for BlinnPhongMaterial {
             }
             mode => mode,
         }
+    }
+
+    fn reads_view_transmission_texture(&self) -> bool {
+        self.tinted_transmission > 0.0 && !self.unlit
     }
 
     fn depth_bias(&self) -> f32 {
@@ -303,6 +311,7 @@ impl Material for BlinnPhongMaterial {
             variant.flag("ALPHA_PREMULTIPLIED", own.alpha == AlphaRule::Premultiplied);
             variant.flag("ALPHA_ADD", own.alpha == AlphaRule::Add);
             variant.flag("TRANSMISSION", own.transmission);
+            variant.flag("TINTED_TRANSMISSION", own.tinted_transmission);
             variant.flag("NO_FOG", !own.fog);
         }
         variant.apply();

@@ -13,10 +13,11 @@
     mesh::{Vertex, WorldVertex},
     output,
     output::Output,
+    reflectance::highlight_width,
 }
 #ifndef PREPASS_PIPELINE
-#import bevy_texel::{debug, gouraud, lighting}
-#import bevy_pbr::lightmap::lightmap
+#import bevy_texel::{debug, environment, gouraud, lighting}
+#import bevy_pbr::{lightmap::lightmap, transmission::specular_transmissive_light}
 #endif
 
 // iOS and WebGL2 allow 14 of these beside `front_facing`.
@@ -155,11 +156,6 @@ struct Inputs {
     cut_out: bool,
 }
 
-// The square of a glTF roughness is the width of the highlight.
-fn highlight_width(shininess: f32) -> f32 {
-    return sqrt(2.0 / (shininess + 2.0));
-}
-
 // Step 4: reads the maps.
 fn read_inputs(here: SurfacePoint) -> Inputs {
     var out: Inputs;
@@ -214,17 +210,33 @@ fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
     return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, inputs.shininess, flags);
 }
 
+#ifdef TINTED_TRANSMISSION
+// What shows through a thin sheet, from Bevy's copy of the scene behind it, before exposure.
+fn transmitted_light(in: Varyings, inputs: Inputs, surface: lighting::Surface) -> vec3<f32> {
+    let reflectance = mix(inputs.specular, inputs.color.rgb, inputs.metallic);
+    let tint = inputs.color.rgb * material.tinted_transmission;
+    let far_away = environment::surroundings(surface, -inputs.to_viewer).mirrored * tint;
+    return specular_transmissive_light(
+        vec4(surface.position, 1.0), in.position.xyz, -lighting::view_distance(surface.position), inputs.normal, inputs.to_viewer,
+        reflectance, 1.5, 0.0, environment::roughness_of(inputs.shininess), tint, far_away,
+    );
+}
+#endif
+
 fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
     let surface = surface_of(in, inputs);
     var diffuse = inputs.color.rgb;
+#ifdef TINTED_TRANSMISSION
+    diffuse *= 1.0 - material.tinted_transmission;
+#endif
     var specular = inputs.specular;
     var ambient = diffuse;
     let roughness = sqrt(highlight_width(inputs.shininess));
 #ifdef METALLIC
     // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
     let albedo = 1.0 - 0.5476 * roughness;
-    specular = mix(specular, diffuse / albedo, inputs.metallic);
-    ambient *= mix(1.0, albedo / lighting::AMBIENT_SHARE, inputs.metallic);
+    specular = mix(specular, inputs.color.rgb / albedo, inputs.metallic);
+    ambient = mix(ambient, inputs.color.rgb * (albedo / lighting::AMBIENT_SHARE), inputs.metallic);
     diffuse *= 1.0 - inputs.metallic;
 #endif
 #ifdef SHEEN
@@ -233,6 +245,12 @@ fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
     ambient += material.sheen / lighting::AMBIENT_SHARE * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
 #endif
     ambient *= inputs.ambient * lighting::ambient_light(surface.pixel);
+#ifdef INDIRECT_LIGHT
+    ambient += environment::indirect_light(surface, inputs.color.rgb, diffuse, inputs.specular, inputs.metallic, inputs.ambient);
+#endif
+#ifdef TINTED_TRANSMISSION
+    ambient += transmitted_light(in, inputs, surface);
+#endif
 
 #ifdef GOURAUD
     var from_vertices = gouraud::VertexLight(in.diffuse.rgb, in.specular.rgb, in.shadowed_diffuse, in.shadowed_specular);

@@ -13,7 +13,7 @@ use bevy::{
     tasks::block_on,
 };
 
-use super::LostInLoading;
+use super::twin::LostInLoading;
 use crate::sampler::Address;
 
 pub(crate) fn plugin(app: &mut App) {

@@ -13,6 +13,10 @@ use crate::problems::Flaw;
 #[derive(Reflect)]
 pub(crate) struct PathPattern;
 
+/// On a text field: it is the path of a file, which is looked for but not loaded.
+#[derive(Reflect)]
+pub(crate) struct FilePath;
+
 /// On a whole number: the editor offers the powers of two in its range.
 #[derive(Reflect)]
 pub(crate) struct PowerOfTwo;

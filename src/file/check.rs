@@ -11,7 +11,7 @@ use bevy::{
 use ron2::{Span, ast::Expr};
 
 use super::{
-    attributes::{Layered, PathPattern, shorthands},
+    attributes::{FilePath, Layered, PathPattern, shorthands},
     color,
     limits::{WIDEST, limits, within},
     node::{Node, Origin, Record, Value, variant},
@@ -24,7 +24,7 @@ use crate::problems::{Flaw, Position, Problem, path_text};
 #[derive(Clone)]
 pub(crate) struct Link {
     pub path: AssetPath<'static>,
-    /// The file's format; `None` for an image.
+    /// The file's format; `None` for one that is not read, such as an image.
     pub format: Option<&'static TypeInfo>,
 }
 
@@ -62,6 +62,7 @@ struct Field {
     name: &'static str,
     limits: Option<RangeInclusive<f32>>,
     is_pattern: bool,
+    is_path: bool,
 }
 
 struct Checker<'a> {
@@ -133,6 +134,7 @@ impl Checker<'_> {
             Kind::Whole { signed } => self.whole(expr, field, signed)?,
             Kind::Vector(length) => self.vector(expr, field, length)?,
             Kind::Text if field.is_pattern => leaf(self.pattern(text("a pattern in quotes")?)),
+            Kind::Text if field.is_path => self.link(expr, &text("a path in quotes")?, None)?,
             Kind::Text => leaf(text("text in quotes")?),
             Kind::Color => match color::parse(expr) {
                 Ok(color) if info.is::<LinearRgba>() => leaf(color.to_linear()),
@@ -356,6 +358,7 @@ impl Checker<'_> {
             let field = Field {
                 name,
                 limits: declared.and_then(limits),
+                is_path: declared.is_some_and(|field| field.has_attribute::<FilePath>()),
                 is_pattern: declared.is_some_and(|field| field.has_attribute::<PathPattern>()),
             };
             let shorthand = shorthands.iter().find(|shorthand| shorthand.name == name);

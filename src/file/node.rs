@@ -124,6 +124,7 @@ impl Node {
                 Box::new(variant("Some", Some(self.reflected(inner, handles))))
             }
             (_, Value::Leaf(leaf)) => leaf.as_ref().to_dynamic(),
+            (Kind::Text, Value::Link(path)) => Box::new(path_text(path)),
             (Kind::Image, Value::Link(path)) => Box::new(handles.load::<Image>(path)),
             (Kind::Embedded(embeds), Value::Link(path)) => {
                 Box::new(variant("Asset", Some((embeds.load)(handles, path))))

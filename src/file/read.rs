@@ -282,7 +282,7 @@ impl Flattener {
     /// Checks what only the merged whole shows: missing files, and presets whose layers disagree.
     fn finish(&mut self, node: &mut Node, info: &'static TypeInfo) -> Result<(), Problem> {
         match (listed(info), &mut node.value) {
-            (Kind::Image, Value::Link(path)) => {
+            (Kind::Image | Kind::Text, Value::Link(path)) => {
                 self.images.push((path.clone(), node.origin.clone()))
             }
             (_, Value::Link(path)) => {

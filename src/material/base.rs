@@ -28,7 +28,12 @@ impl<M: TexelMaterial> Core for M {
     fn filled_slots(&self) -> Vec<(&'static str, Slot)> {
         let slots = M::SLOTS.iter();
         slots
-            .filter_map(|slot| Some((slot.name, slot.filled(self)?)))
+            .filter_map(|slot| {
+                Some((
+                    slot.name,
+                    slot.filled(self, !TexelMaterial::state(self).has_bevys_edges)?,
+                ))
+            })
             .collect()
     }
     fn speeds(&self) -> Vec<Vec2> {

@@ -63,6 +63,7 @@ fn add_shaders(app: &mut App) {
     // Bevy takes a variable that is named like an imported module for an item of this one, and
     // would wait for it for ever without a word.
     add_module(app, "root.wgsl", "#define_import_path bevy_texel\n".into());
+    load_shader_library!(app, "shaders/environment.wgsl");
     load_shader_library!(app, "shaders/geometry.wgsl");
     load_shader_library!(app, "shaders/lighting.wgsl");
     load_shader_library!(app, "shaders/output.wgsl");

@@ -85,15 +85,18 @@ impl<M> MapSlot<M> {
     }
 
     /// What the texture table is to provide, if the material has an image here.
-    pub(super) fn filled(&self, material: &M) -> Option<Slot> {
+    pub(super) fn filled(&self, material: &M, tiles_by_default: bool) -> Option<Slot> {
         let source = self.source(material);
         let (mode, tint) = source.alpha;
         Some(Slot {
             field: self.field,
             image: source.image?.clone(),
             preset: source.preset.cloned(),
-            usage: Usage::new(Consumer::Texel(self.shape), Some(self.role))
-                .with_alpha_mode(mode, tint),
+            usage: Usage {
+                tiles_by_default,
+                ..Usage::new(Consumer::Texel(self.shape), Some(self.role))
+                    .with_alpha_mode(mode, tint)
+            },
         })
     }
 }

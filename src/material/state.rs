@@ -23,6 +23,8 @@ pub struct MaterialState {
     pub(super) limits: MaterialLimits,
     /// Whether a number is out of its range, so that the drawn copy must be clamped.
     pub(super) is_flawed: bool,
+    /// Whether an image with the default sampler keeps Bevy's address modes instead of tiling.
+    pub(super) has_bevys_edges: bool,
     /// Set in the render world's copy alone.
     pub(super) drawn: Option<Drawn>,
 }
@@ -48,6 +50,15 @@ impl PartialEq for MaterialState {
 }
 
 impl MaterialState {
+    /// The state for a material that stands in for one of Bevy's. In it, an image with the default
+    /// sampler has the edges that Bevy gives it, where otherwise it would tile.
+    pub fn with_bevys_edges() -> Self {
+        Self {
+            has_bevys_edges: true,
+            ..default()
+        }
+    }
+
     fn maps(&self) -> &[DrawnMap] {
         self.drawn.as_ref().map_or(&[], |drawn| &drawn.maps)
     }

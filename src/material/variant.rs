@@ -208,6 +208,15 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         self.value("TEXEL_FRAME", group);
         self.flag("OLD_LAVAPIPE", self.key.device.old_lavapipe);
         self.flag("DEBUG_VIEWS", self.key.debug_views && !is_prepass);
+        // Bevy 0.19's lookup in a single map does not compile for a mesh with a lightmap.
+        let can_look_up =
+            self.has_def("MULTIPLE_LIGHT_PROBES_IN_ARRAY") || !self.has_def("LIGHTMAP");
+        let has_environment = self.has_def("ENVIRONMENT_MAP") && can_look_up;
+        self.flag("TEXEL_ENVIRONMENT", has_environment);
+        self.flag(
+            "INDIRECT_LIGHT",
+            has_environment || self.has_def("IRRADIANCE_VOLUME"),
+        );
         self.set_map_defs();
         let defs = self
             .defs

@@ -41,7 +41,7 @@ pub(crate) use facts::PACKED_DEPTH_LABEL;
 #[cfg(feature = "editor")]
 pub(crate) use inventory::Inventory;
 pub use inventory::TextureInfo;
-pub use rules::{ActiveTextureRules, TextureRule, TextureRules};
+pub use rules::{ActiveTextureRules, MaterialRule, TextureRule, TextureRules};
 pub use samplers::Samplers;
 
 use crate::{

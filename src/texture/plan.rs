@@ -61,6 +61,8 @@ pub(crate) struct Usage {
     pub has_nan_cutoff: bool,
     /// Whether the binding may be one that refuses a filtering sampler.
     pub non_filtering: bool,
+    /// Whether an image with the default sampler repeats.
+    pub tiles_by_default: bool,
 }
 
 impl Usage {
@@ -72,6 +74,7 @@ impl Usage {
             cutoff: None,
             has_nan_cutoff: false,
             non_filtering: false,
+            tiles_by_default: false,
         }
     }
 
@@ -197,7 +200,7 @@ impl Planner<'_> {
 
         let own = facts.sampler.unwrap_or(self.default_sampler);
         let mut start = own;
-        if ours && facts.sampler.is_none() {
+        if usage.tiles_by_default && facts.sampler.is_none() {
             start.address = [Address::Repeat; 3];
         }
         // Nothing tells how an unknown shader binds 32-bit floats, and most bind them unfiltered.

@@ -167,7 +167,7 @@ mod tests {
         let rules = (0..400)
             .map(|folder| rule(format!("**/{folder}/**")))
             .collect();
-        let mut rules = TextureRules { rules };
+        let mut rules = TextureRules { rules, ..default() };
         for number in 0..2000 {
             index.add_image(image(number), &format!("art/{}/{number}.png", number % 400));
         }

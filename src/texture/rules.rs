@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     file::{
-        Format, attributes::PathPattern, dependencies::asset_with_dependencies, formats::FileKind,
+        Format,
+        attributes::{FilePath, PathPattern},
+        dependencies::asset_with_dependencies,
+        formats::FileKind,
     },
     mipmap::{AlphaUse, MipmapOptions, TextureRole},
     problems::Flaw,
@@ -55,6 +58,21 @@ impl Default for TextureRule {
     }
 }
 
+/// Has one material of a glTF model drawn with a material file, whether or not it is converted.
+#[derive(Clone, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
+#[reflect(Default)]
+#[serde(default, deny_unknown_fields)]
+pub struct MaterialRule {
+    /// The model's file.
+    #[reflect(@FilePath)]
+    pub model: String,
+    /// The material's name in the model.
+    pub name: String,
+    /// The material file to draw it with.
+    #[reflect(@FilePath)]
+    pub file: String,
+}
+
 /// The asset of `*.textures.ron` files. It applies once it is in [`ActiveTextureRules`].
 #[derive(Clone, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Default)]
@@ -64,6 +82,9 @@ impl Default for TextureRule {
 pub struct TextureRules {
     /// Every matching rule applies, and a later one wins where two name the same field.
     pub rules: Vec<TextureRule>,
+    /// Files to draw models' materials with. A later entry wins.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub materials: Vec<MaterialRule>,
 }
 
 impl Format for TextureRules {
@@ -71,6 +92,16 @@ impl Format for TextureRules {
 
     fn check(&self) -> Result<(), Flaw> {
         self.check_count()?;
+        for (index, rule) in self.materials.iter().enumerate() {
+            let fields = [
+                ("model", &rule.model),
+                ("name", &rule.name),
+                ("file", &rule.file),
+            ];
+            if let Some((field, _)) = fields.iter().find(|field| field.1.is_empty()) {
+                return Err(Flaw::new(format!("materials.{index}.{field}"), "is needed"));
+            }
+        }
         let mut together = GlobSetBuilder::new();
         for (index, rule) in self.rules.iter().enumerate() {
             together.add(Pattern::new(index, rule)?.glob);
@@ -88,9 +119,15 @@ impl TextureRules {
     }
 
     pub(crate) fn check_count(&self) -> Result<(), Flaw> {
-        match self.rules.len() {
-            0..=MAX_RULES => Ok(()),
-            _ => Err(Flaw::new("rules", format!("takes at most {MAX_RULES}"))),
+        match [
+            ("rules", self.rules.len()),
+            ("materials", self.materials.len()),
+        ]
+        .iter()
+        .find(|list| list.1 > MAX_RULES)
+        {
+            Some((list, _)) => Err(Flaw::new(list, format!("takes at most {MAX_RULES}"))),
+            None => Ok(()),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::{any::TypeId, hash::Hash, marker::PhantomData};
 
 use bevy::{
     asset::UntypedAssetId,
+    ecs::system::SystemParam,
     pbr::{
         MaterialExtractionSystems, MeshExtractionSystems, MeshesToReextractNextFrame,
         RenderMaterialInstances,
@@ -99,12 +100,29 @@ pub(crate) trait Redirect<M>: Slots<M> {
     fn bind(&self, material: &mut M, bindings: Bindings) -> bool;
 }
 
+/// The materials that were added or edited in this frame, from `Slots` until `Textures`.
+#[derive(SystemParam)]
+pub(crate) struct EditedMaterials<'w> {
+    textures: Res<'w, Textures>,
+}
+
+impl EditedMaterials<'_> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &UntypedAssetId> {
+        self.textures.edited.iter()
+    }
+}
+
+/// Finds meshes by their materials in the render world, so those must be settled before it.
+#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RequeueSystems;
+
 pub(super) fn plugin(app: &mut App) {
     app.init_resource::<Echoes>();
     if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
         render_app.add_systems(
             ExtractSchedule,
             requeue_meshes
+                .in_set(RequeueSystems)
                 .in_set(DirtySpecializationSystems::CheckForChanges)
                 .after(MaterialExtractionSystems)
                 .before(MeshExtractionSystems),

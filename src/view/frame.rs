@@ -18,8 +18,8 @@ use bevy::{
     },
     light::ShadowFilteringMethod,
     pbr::{
-        ExtractedDirectionalLight, GlobalClusterableObjectMeta, MeshViewBindGroup,
-        RenderViewLightProbes, ShadowSamplers,
+        ExtractedAtmosphere, ExtractedDirectionalLight, GlobalClusterableObjectMeta,
+        MeshViewBindGroup, RenderViewLightProbes, ShadowSamplers,
     },
     prelude::*,
     render::{
@@ -241,6 +241,7 @@ fn prepare_frames(
             (Option<&ViewShadowFilter>, Option<&ShadowFilteringMethod>),
             Option<&ViewDebug>,
             Option<&RenderViewLightProbes<EnvironmentMapLight>>,
+            Has<ExtractedAtmosphere>,
         ),
         With<Camera3d>,
     >,
@@ -259,12 +260,14 @@ fn prepare_frames(
     };
     let layout = pipelines.get_bind_group_layout(&layout());
 
-    for (entity, view, known, layers, (filter, method), debug, probes) in &mut views {
+    for (entity, view, known, layers, (filter, method), debug, probes, has_atmosphere) in &mut views
+    {
         let mut new = None;
         let state = known.map_or_else(|| new.insert(ViewFrame::default()), Mut::into_inner);
         let eye = view.world_from_view.translation();
         let lights = state.picker.pick(
             eye,
+            has_atmosphere,
             layers.unwrap_or_default(),
             suns.iter(),
             &local_lights,

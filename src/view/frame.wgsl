@@ -11,7 +11,7 @@ struct ListedLight {
     lane: u32,
     // The cone's falloff is `saturate(dot(cone.xyz, to_light) + cone.w)` squared.
     cone: vec4<f32>,
-    // Bevy's index, 1 for a spot light, and 1 if it lights lightmapped meshes.
+    // Bevy's index, 1 for a spot light, 1 if it lights lightmapped meshes, and its radius as bits.
     source: vec4<u32>,
 }
 

@@ -5,7 +5,7 @@
 use std::f32::consts::PI;
 
 use bevy::{
-    camera::visibility::RenderLayers,
+    camera::visibility::{RenderLayers, VisibilityRange},
     ecs::entity::EntityHashMap,
     math::FloatOrd,
     pbr::{ExtractedDirectionalLight, GlobalClusterableObjectMeta, MAX_DIRECTIONAL_LIGHTS},
@@ -42,6 +42,7 @@ struct LocalLight {
     entity: Entity,
     layers: RenderLayers,
     casts_shadows: bool,
+    range: Option<VisibilityRange>,
     listed: ListedLight,
 }
 
@@ -49,7 +50,8 @@ struct LocalLight {
 pub(super) struct LocalLights(Vec<LocalLight>);
 
 impl LocalLights {
-    /// The lights that reach into some view; `None` if they are over `most`, or any has shadows.
+    /// The lights that reach into some view; `None` if they are over `most`, or any has shadows
+    /// or a radius.
     pub(super) fn in_view(
         &self,
         layers: &RenderLayers,
@@ -61,7 +63,10 @@ impl LocalLights {
         };
         let lights = self.0.iter().filter(reaches).enumerate();
         lights
-            .map(|(index, light)| (index < most && !light.casts_shadows).then_some(light.listed))
+            .map(|(index, light)| {
+                (index < most && !light.casts_shadows && light.listed.source.w == 0)
+                    .then_some(light.listed)
+            })
             .collect()
     }
 }
@@ -74,13 +79,16 @@ pub(super) fn extract(
             &GlobalTransform,
             &InheritedVisibility,
             Option<&RenderLayers>,
+            Option<&VisibilityRange>,
         )>,
     >,
     mut extracted: ResMut<LocalLights>,
 ) {
     extracted.0.clear();
-    for (entity, light, transform, _, layers) in lights.iter().filter(|light| light.3.get()) {
-        let (color, lumens, range, casts_shadows, on_lightmaps, cone) = match light {
+    for (entity, light, transform, _, layers, seen_from) in
+        lights.iter().filter(|light| light.3.get())
+    {
+        let (color, lumens, range, radius, casts_shadows, on_lightmaps, cone) = match light {
             (_, Some(spot)) => {
                 let outer = ops::cos(spot.outer_angle);
                 let steepness = 1.0 / (ops::cos(spot.inner_angle) - outer).max(1e-4);
@@ -89,7 +97,8 @@ pub(super) fn extract(
                     spot.color,
                     spot.intensity,
                     spot.range,
-                    spot.shadow_maps_enabled,
+                    spot.radius,
+                    spot.shadow_maps_enabled || spot.contact_shadows_enabled,
                     spot.affects_lightmapped_mesh_diffuse,
                     cone,
                 )
@@ -98,7 +107,8 @@ pub(super) fn extract(
                 point.color,
                 point.intensity,
                 point.range,
-                point.shadow_maps_enabled,
+                point.radius,
+                point.shadow_maps_enabled || point.contact_shadows_enabled,
                 point.affects_lightmapped_mesh_diffuse,
                 Vec4::W,
             ),
@@ -108,12 +118,18 @@ pub(super) fn extract(
             entity,
             layers: layers.cloned().unwrap_or_default(),
             casts_shadows,
+            range: seen_from.cloned(),
             listed: ListedLight {
                 position: transform.translation().extend(range.powi(-2)),
                 color: color.to_linear().to_vec3() * lumens / (4.0 * PI),
                 lane: LANES,
                 cone,
-                source: UVec4::new(0, light.1.is_some().into(), on_lightmaps.into(), 0),
+                source: UVec4::new(
+                    0,
+                    light.1.is_some().into(),
+                    on_lightmaps.into(),
+                    radius.to_bits(),
+                ),
             },
         });
     }
@@ -130,6 +146,7 @@ impl LightPicker {
     pub(super) fn pick<'a>(
         &mut self,
         eye: Vec3,
+        has_atmosphere: bool,
         layers: &RenderLayers,
         suns: impl Iterator<Item = (Entity, &'a ExtractedDirectionalLight, &'a RenderLayers)>,
         local: &LocalLights,
@@ -143,7 +160,9 @@ impl LightPicker {
             list.push(ListedLight {
                 position: sun.transform.back().extend(-1.0),
                 color: sun.color.to_vec3() * sun.illuminance,
-                lane: lane(sun.shadow_maps_enabled),
+                lane: lane(
+                    sun.shadow_maps_enabled || sun.contact_shadows_enabled || has_atmosphere,
+                ),
                 cone: Vec4::W,
                 source: UVec4::new(index, 0, sun.affects_lightmapped_mesh_diffuse.into(), 0),
             });
@@ -153,6 +172,13 @@ impl LightPicker {
             .0
             .iter()
             .filter(|light| light.layers.intersects(layers))
+            .filter(|light| {
+                let distance = eye.distance(light.listed.position.xyz());
+                light
+                    .range
+                    .as_ref()
+                    .is_none_or(|range| range.is_visible_at_all(distance))
+            })
             .collect();
         ranked.sort_by_cached_key(|light| {
             let distance = eye.distance_squared(light.listed.position.xyz());

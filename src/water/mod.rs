@@ -126,7 +126,7 @@ pub struct WaterMaterial {
     /// How tight the glints are.
     #[reflect(@0.0..=8192.0_f32)]
     pub shininess: f32,
-    /// What is mirrored without a `reflection_map`.
+    /// What is mirrored without a `reflection_map` or an environment map.
     pub sky: Color,
     /// The surroundings that the water mirrors.
     pub reflection_map: Option<ReflectionMap>,

@@ -9,6 +9,7 @@
 }
 #import bevy_texel::{
     debug,
+    environment,
     frame::motion_now,
     geometry,
     lighting,
@@ -228,6 +229,13 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
     var mirrored = reflect(-inputs.to_viewer, inputs.normal);
     mirrored -= 2.0 * min(dot(mirrored, inputs.base_normal), 0.0) * inputs.base_normal;
     var sky = material.sky;
+    var ambient = lighting::ambient_light(surface.pixel);
+#ifdef INDIRECT_LIGHT
+    let around = environment::surroundings(surface, mirrored);
+    ambient += around.diffuse;
+    // Outside every probe there may be nothing to mirror.
+    sky = select(sky, around.mirrored * view.exposure, any(around.mirrored > vec3(0.0)));
+#endif
 #ifdef SPHERE_MAP
     sky = bindings::read_sphere_map_blurred(maps::sphere_uv(mirrored), material.blur).rgb * material.reflectivity;
 #else ifdef CUBE_MAP
@@ -236,7 +244,7 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
     let grazing = 1.0 - saturate(dot(inputs.normal, inputs.to_viewer));
     let fresnel = (0.02 + 0.98 * grazing * grazing * grazing * grazing * grazing) * material.fresnel;
     let glint = inputs.specular * lit.specular * view.exposure;
-    let scattered = body.rgb * (lit.diffuse + lighting::ambient_light(surface.pixel)) * view.exposure;
+    let scattered = body.rgb * (lit.diffuse + ambient) * view.exposure;
     let light = mix(scattered * body.a, sky, fresnel) + glint;
     let alpha = saturate(mix(body.a, 1.0, fresnel) + max(glint.r, max(glint.g, glint.b)));
     return vec4(light / max(alpha, 1e-4), alpha * inputs.shore * in.tint.a);

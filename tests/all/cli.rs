@@ -169,7 +169,8 @@ fn converted_models_look_like_their_originals() {
         let file = format!("gltf/{model}/glTF/{model}.gltf");
         let [converted, original] = ["--shading=phong", "--standard"]
             .map(|mode| view(&samples(), &[&file, "--size", "320x180", mode]));
-        let unlike = converted.share_unlike(&original, 48);
-        assert!(unlike <= 0.03, "{unlike} of {model}");
+        let covered = original.unlike(original.at(0, 0));
+        let off = converted.mean_difference(&original, &covered);
+        assert!(off <= 6.0, "{model} is off by {off}");
     }
 }

@@ -333,6 +333,7 @@ fn no_generated_preset_upsets_the_device() {
                 sampler: Some(weak.into()),
                 ..default()
             }],
+            ..default()
         });
         stage.insert_resource(ActiveTextureRules(rules));
         let id = image.id();

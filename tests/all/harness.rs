@@ -255,6 +255,13 @@ impl Stage {
         self.world_mut().spawn(bundle).id()
     }
 
+    pub fn count<C: Component>(&self) -> usize {
+        let mut query = self.world().try_query::<&C>();
+        query
+            .as_mut()
+            .map_or(0, |query| query.iter(self.world()).count())
+    }
+
     pub fn entity(&mut self, entity: Entity) -> EntityWorldMut<'_> {
         self.world_mut().entity_mut(entity)
     }

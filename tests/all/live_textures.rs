@@ -420,7 +420,7 @@ fn a_material_made_in_code_waits_for_what_it_names() {
         ..default()
     }];
     assert_eq!(dependencies(&water), 4);
-    assert_eq!(dependencies(&TextureRules { rules }), 1);
+    assert_eq!(dependencies(&TextureRules { rules, ..default() }), 1);
 
     let server = stage.world().resource::<AssetServer>().clone();
     stage.png("a.png", 2, 2, checker);

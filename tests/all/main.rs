@@ -1,6 +1,7 @@
 //! The one integration test binary. Tests that render need an adapter, and fail without one.
 
 mod artist;
+mod bevys_light;
 mod cli;
 mod conformance;
 mod convert;

@@ -132,7 +132,10 @@ fn files_in_3d_materials_get_a_full_chain_unless_they_have_one() {
             sampler: Some(SamplerPreset::NEAREST.into()),
             ..default()
         };
-        let rules = stage.add(TextureRules { rules: vec![rule] });
+        let rules = stage.add(TextureRules {
+            rules: vec![rule],
+            ..default()
+        });
         stage.insert_resource(ActiveTextureRules(rules));
         assert!(
             [BLACK, WHITE].contains(&stage.shot().middle(0)),

@@ -43,11 +43,31 @@ pub trait Checks {
     fn assert_all(&self, what: &str, tolerance: u8, color: [u8; 4]) {
         self.assert_matches(what, tolerance, |_, _| Some(color));
     }
+    /// The pixels that do not have this colour.
+    fn unlike(&self, color: [u8; 4]) -> Vec<UVec2>;
+    /// The mean difference of the colour channels at these pixels, in steps of 255.
+    fn mean_difference(&self, other: &Picture, pixels: &[UVec2]) -> f32;
     /// The share of pixels that differ by more than `tolerance`.
     fn share_unlike(&self, other: &Picture, tolerance: u8) -> f32;
 }
 
 impl Checks for Picture {
+    fn unlike(&self, color: [u8; 4]) -> Vec<UVec2> {
+        let all = (0..self.size.y).flat_map(|y| (0..self.size.x).map(move |x| UVec2::new(x, y)));
+        all.filter(|at| self.at(at.x, at.y) != color).collect()
+    }
+
+    fn mean_difference(&self, other: &Picture, pixels: &[UVec2]) -> f32 {
+        assert!(!pixels.is_empty());
+        let pairs = pixels
+            .iter()
+            .map(|at| (self.at(at.x, at.y), other.at(at.x, at.y)));
+        let steps = pairs.flat_map(|(own, other)| {
+            (0..3).map(move |channel| own[channel].abs_diff(other[channel]))
+        });
+        steps.map(f32::from).sum::<f32>() / (3 * pixels.len()) as f32
+    }
+
     fn within(&self, cell: u32, x: u32, y: u32) -> [u8; 4] {
         let columns = self.size.x / CELL;
         self.at(cell % columns * CELL + x, cell / columns * CELL + y)

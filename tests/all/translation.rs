@@ -115,7 +115,7 @@ pub fn composed(main: &World, render: &World, is_wanted: impl Fn(u64) -> bool) -
 /// GL cannot load depth, nor read one texture through two samplers. Only a web build has the defs
 /// that steer round those. Other variants are left as they are, which spares composing them twice.
 fn gl_defs(defs: &[ShaderDefVal]) -> Vec<ShaderDefVal> {
-    let is = |def: &ShaderDefVal, names: [&str; 2]| {
+    let is = |def: &ShaderDefVal, names: &[&str]| {
         let (ShaderDefVal::Bool(name, _)
         | ShaderDefVal::Int(name, _)
         | ShaderDefVal::UInt(name, _)) = def;
@@ -125,9 +125,9 @@ fn gl_defs(defs: &[ShaderDefVal]) -> Vec<ShaderDefVal> {
     if crate::webgl2::is_on()
         || defs
             .iter()
-            .any(|def| is(def, ["DEBUG_VIEWS", "READS_DEPTH"]))
+            .any(|def| is(def, &["DEBUG_VIEWS", "READS_DEPTH", "CONTACT_SHADOWS"]))
     {
-        defs.retain(|def| !is(def, ["READS_DEPTH", "MULTISAMPLED_SOURCE"]));
+        defs.retain(|def| !is(def, &["READS_DEPTH", "MULTISAMPLED_SOURCE"]));
         defs.extend(
             [
                 "WEBGL2",

@@ -148,6 +148,7 @@ fn a_preset_by_path_is_written_for_the_loader_and_refused_by_serde() {
             sampler: Some(preset.into()),
             ..default()
         }],
+        ..default()
     };
     let by_path = rules(stage.file("a.sampler.ron", "()"));
     let text = ron::to_string(&by_path).unwrap();

@@ -10,11 +10,17 @@
 }
 #import bevy_texel::{
     geometry,
-    reflectance::{Lit, add_light, blinn_phong, local_light},
+    reflectance::{Lit, add_light, ball_highlight, blinn_phong, local_light},
     shadows::{directional_shadow, local_shadow, spot_direction},
 }
 #ifdef TEXEL_FRAME
 #import bevy_texel::frame::{FEW, ListedLight, frame}
+#endif
+#ifdef ATMOSPHERE
+#import bevy_pbr::{atmosphere::functions::{calculate_visible_sun_ratio, clamp_to_surface}, lighting::sample_transmittance_lut}
+#endif
+#ifdef CONTACT_SHADOWS
+#import bevy_pbr::pbr_functions::calculate_contact_shadow
 #endif
 #ifdef DISTANCE_FOG
 #import bevy_pbr::fog
@@ -50,8 +56,58 @@ fn receives_shadows(surface: Surface) -> bool {
     return (surface.mesh_flags & MESH_FLAGS_SHADOW_RECEIVER_BIT) != 0u;
 }
 
-fn sun_shadow(surface: Surface, index: u32) -> f32 {
-    return directional_shadow(index, surface.position, surface.base_normal, view_distance(surface.position), surface.pixel);
+// `lit`, darkened by what the camera sees between the surface and a light that asks for that.
+fn with_contact_shadow(lit: f32, surface: Surface, to_light: vec3<f32>, is_wanted: bool) -> f32 {
+    var share = lit;
+#ifdef CONTACT_SHADOWS
+#ifdef DEPTH_PREPASS
+#ifndef WEBGL2
+    let steps = scene::contact_shadows_settings.linear_steps;
+    if is_wanted && steps > 0u && lit > 0.0 && receives_shadows(surface) {
+        share *= calculate_contact_shadow(surface.position, surface.pixel, to_light, steps);
+    }
+#endif
+#endif
+#endif
+    return share;
+}
+
+// How much of a directional light gets past its shadows. It is not looked up unless `is_lit`.
+fn sun_share(surface: Surface, index: u32, is_lit: bool) -> f32 {
+    let light = &lights.directional_lights[index];
+    let flags = (*light).flags;
+    var share = 1.0;
+    if (flags & types::DIRECTIONAL_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && is_lit && receives_shadows(surface) {
+        share = directional_shadow(index, surface.position, surface.base_normal, view_distance(surface.position), surface.pixel);
+    }
+    let wants_contact = (flags & types::DIRECTIONAL_LIGHT_FLAGS_CONTACT_SHADOWS_ENABLED_BIT) != 0u;
+    return with_contact_shadow(share, surface, (*light).direction_to_light, wants_contact && is_lit);
+}
+
+// The same for a point or spot light.
+fn local_share(surface: Surface, index: u32, is_spot: bool, is_lit: bool) -> f32 {
+    let light = &clustered_lights.data[index];
+    let flags = (*light).flags;
+    var share = 1.0;
+    if (flags & types::POINT_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && is_lit && receives_shadows(surface) {
+        share = local_shadow(index, is_spot, surface.position, surface.base_normal, surface.pixel);
+    }
+    let wants_contact = (flags & types::POINT_LIGHT_FLAGS_CONTACT_SHADOWS_ENABLED_BIT) != 0u;
+    return with_contact_shadow(share, surface, normalize((*light).position_radius.xyz - surface.position), wants_contact && is_lit);
+}
+
+// The share of a directional light's colour that the atmosphere lets through to a point.
+fn through_atmosphere(index: u32, position: vec3<f32>) -> vec3<f32> {
+#ifdef ATMOSPHERE
+    let light = &lights.directional_lights[index];
+    let from_centre = clamp_to_surface(scene::atmosphere, (scene::atmosphere.world_to_atmosphere * vec4(position, 1.0)).xyz);
+    let height = length(from_centre);
+    let elevation = dot((*light).direction_to_light, from_centre / height);
+    let above_horizon = calculate_visible_sun_ratio(scene::atmosphere, height, elevation, (*light).sun_disk_angular_size);
+    return sample_transmittance_lut(height, elevation) * above_horizon;
+#else
+    return vec3(1.0);
+#endif
 }
 
 // A light that is baked into a lightmap adds its highlight alone.
@@ -64,11 +120,11 @@ fn unless_baked(factors: vec2<f32>, lights_lightmaps: bool) -> vec2<f32> {
 }
 
 #ifdef TEXEL_FRAME
-// `arriving` is the way to the light, and how much of it is left after the distance.
-fn listed_factors(light: ListedLight, arriving: vec4<f32>, normal: vec3<f32>, to_viewer: vec3<f32>, shininess: f32) -> vec2<f32> {
+// What is left of a light's `factors` after its cone. `arriving` is the way to the light, and how
+// much of it is left after the distance.
+fn listed_factors(light: ListedLight, arriving: vec4<f32>, factors: vec2<f32>) -> vec2<f32> {
     let cone = saturate(dot(light.cone.xyz, arriving.xyz) + light.cone.w);
-    let reflected = blinn_phong(normal, arriving.xyz, to_viewer, shininess) * (arriving.w * cone * cone);
-    return unless_baked(reflected, light.source.z != 0u);
+    return unless_baked(factors * (arriving.w * cone * cone), light.source.z != 0u);
 }
 #endif
 
@@ -81,19 +137,26 @@ fn add_clustered_light(lit: Lit, surface: Surface, index: u32, is_spot: bool) ->
         let falloff = saturate(dot(-spot_direction(index), arriving.xyz) * cone.x + cone.y);
         arriving.w *= falloff * falloff;
     }
-    var factors = blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess) * arriving.w;
-    let flags = (*light).flags;
-    if (flags & types::POINT_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && factors.x > 0.0 && receives_shadows(surface) {
-        factors *= local_shadow(index, is_spot, surface.position, surface.base_normal, surface.pixel);
+    var factors = blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess);
+    let ball = (*light).position_radius;
+    if ball.w > 0.0 {
+        factors.y = ball_highlight(surface.normal, ball.xyz - surface.position, ball.w, surface.to_viewer, surface.shininess);
     }
+    factors *= arriving.w;
+    factors *= local_share(surface, index, is_spot, factors.x + factors.y > 0.0);
+    let flags = (*light).flags;
     let baked = types::POINT_LIGHT_FLAGS_AFFECTS_LIGHTMAPPED_MESH_DIFFUSE_BIT;
     return add_light(lit, color.rgb, unless_baked(factors, (flags & baked) != 0u));
 }
 
+fn cluster_ranges(surface: Surface) -> clustered_forward::ClusterableObjectIndexRanges {
+    let cluster = clustered_forward::view_fragment_cluster_index(surface.pixel, -view_distance(surface.position), geometry::is_orthographic());
+    return clustered_forward::unpack_clusterable_object_index_ranges(cluster);
+}
+
 fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
     var lit = before;
-    let cluster = clustered_forward::view_fragment_cluster_index(surface.pixel, -view_distance(surface.position), geometry::is_orthographic());
-    let ranges = clustered_forward::unpack_clusterable_object_index_ranges(cluster);
+    let ranges = cluster_ranges(surface);
     for (var i = ranges.first_point_light_index_offset; i < ranges.first_reflection_probe_index_offset; i++) {
         let is_spot = i >= ranges.first_spot_light_index_offset;
         lit = add_clustered_light(lit, surface, clustered_forward::get_clusterable_object_id(i), is_spot);
@@ -113,7 +176,7 @@ fn direct_light(surface: Surface) -> Lit {
         loop {
             let light = frame.few[i];
             let arriving = local_light(surface.position, light.position.xyz, light.position.w);
-            lit = add_light(lit, light.color, listed_factors(light, arriving, surface.normal, surface.to_viewer, surface.shininess));
+            lit = add_light(lit, light.color, listed_factors(light, arriving, blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess)));
             continuing { i++; break if i >= frame.few_count; }
         }
     }
@@ -125,12 +188,10 @@ fn direct_light(surface: Surface) -> Lit {
         loop {
             let light = &lights.directional_lights[i];
             var factors = blinn_phong(surface.normal, (*light).direction_to_light, surface.to_viewer, surface.shininess);
+            factors *= sun_share(surface, i, factors.x > 0.0);
             let flags = (*light).flags;
-            if (flags & types::DIRECTIONAL_LIGHT_FLAGS_SHADOWS_ENABLED_BIT) != 0u && factors.x > 0.0 && receives_shadows(surface) {
-                factors *= sun_shadow(surface, i);
-            }
             let baked = types::DIRECTIONAL_LIGHT_FLAGS_AFFECTS_LIGHTMAPPED_MESH_DIFFUSE_BIT;
-            lit = add_light(lit, (*light).color.rgb, unless_baked(factors, (flags & baked) != 0u));
+            lit = add_light(lit, (*light).color.rgb * through_atmosphere(i, surface.position), unless_baked(factors, (flags & baked) != 0u));
             continuing { i++; break if i >= lights.n_directional_lights; }
         }
     }
@@ -140,16 +201,21 @@ fn direct_light(surface: Surface) -> Lit {
 // The share of ambient light that a rough white `StandardMaterial` gives back.
 const AMBIENT_SHARE: f32 = 0.48;
 
+fn screen_space_occlusion(pixel: vec2<f32>) -> f32 {
+#ifdef SCREEN_SPACE_AMBIENT_OCCLUSION
+    return textureLoad(scene::screen_space_ambient_occlusion_texture, vec2<i32>(pixel), 0).r;
+#else
+    return 1.0;
+#endif
+}
+
 // The ambient light that a white surface gives back.
 fn ambient_light(pixel: vec2<f32>) -> vec3<f32> {
     var light = lights.ambient_color.rgb * AMBIENT_SHARE;
 #ifdef LIGHTMAP
     light *= f32(lights.ambient_light_affects_lightmapped_meshes);
 #endif
-#ifdef SCREEN_SPACE_AMBIENT_OCCLUSION
-    light *= textureLoad(scene::screen_space_ambient_occlusion_texture, vec2<i32>(pixel), 0).r;
-#endif
-    return light;
+    return light * screen_space_occlusion(pixel);
 }
 
 #ifdef DISTANCE_FOG

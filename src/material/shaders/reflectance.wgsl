@@ -30,3 +30,25 @@ fn local_light(position: vec3<f32>, light: vec3<f32>, inverse_square_range: f32)
 fn add_light(lit: Lit, color: vec3<f32>, factors: vec2<f32>) -> Lit {
     return Lit(lit.diffuse + color * factors.x, lit.specular + color * factors.y);
 }
+
+// The square of a glTF roughness is the width of the highlight.
+fn highlight_width(shininess: f32) -> f32 {
+    return sqrt(2.0 / (shininess + 2.0));
+}
+
+// The specular factor for a glowing ball at `ray` from the surface, by Karis's method: the highlight
+// comes from the ball's point nearest the mirrored view, and is dimmed as far as it is spread.
+fn ball_highlight(normal: vec3<f32>, ray: vec3<f32>, radius: f32, to_viewer: vec3<f32>, shininess: f32) -> f32 {
+    let mirrored = reflect(-to_viewer, normal);
+    let aside = max(dot(ray, mirrored), 1e-4) * mirrored - ray;
+    let to_light = normalize(ray + aside * saturate(radius * inverseSqrt(max(dot(aside, aside), 1e-12))));
+    let size = radius * inverseSqrt(max(dot(ray, ray), 1e-4));
+    let width = highlight_width(shininess);
+    let spread = saturate(width + 0.5 * size);
+    // As in Bevy, a rough surface's highlight widens too, and one near the ball's horizon fades.
+    let smooth_share = (1.0 - width) * (1.0 - width);
+    let widened = mix(spread, width, smooth_share * smooth_share);
+    let facing = saturate(dot(normal, to_light));
+    let dimming = width * width / (spread * spread) * facing / max(facing + size * size, 1e-4);
+    return blinn_phong(normal, to_light, to_viewer, 2.0 / (widened * widened) - 2.0).y * dimming;
+}

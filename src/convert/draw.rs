@@ -1,0 +1,77 @@
+//! Points the render world's meshes at their stand-ins.
+
+use bevy::{
+    pbr::{
+        MaterialExtractionSystems, MeshExtractionSystems, MeshesToReextractNextFrame,
+        RenderMaterialInstances, late_sweep_material_instances,
+    },
+    prelude::*,
+    render::{
+        Extract, RenderApp,
+        camera::{DirtySpecializationSystems, DirtySpecializations},
+        sync_world::MainEntity,
+    },
+};
+
+use super::table::StandIns;
+use crate::{texture::slots::RequeueSystems, view::pipelines::AwaitPipelines};
+
+type Original = MeshMaterial3d<StandardMaterial>;
+
+pub(super) fn plugin(app: &mut App) {
+    if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
+        render_app.add_systems(
+            ExtractSchedule,
+            show_stand_ins
+                .in_set(DirtySpecializationSystems::CheckForChanges)
+                .after(MaterialExtractionSystems)
+                .before(late_sweep_material_instances)
+                .before(RequeueSystems)
+                .before(MeshExtractionSystems),
+        );
+    }
+}
+
+fn show_stand_ins(
+    table: Extract<Res<StandIns>>,
+    server: Extract<Res<AssetServer>>,
+    // Bevy has just written these meshes' own materials into their entries.
+    rewritten: Extract<
+        Query<(Entity, &Original), Or<(Changed<ViewVisibility>, Changed<Original>)>>,
+    >,
+    meshes: Extract<Query<&Original>>,
+    mut instances: If<ResMut<RenderMaterialInstances>>,
+    mut to_extract: Option<ResMut<MeshesToReextractNextFrame>>,
+    mut to_specialize: ResMut<DirtySpecializations>,
+    mut await_pipelines: ResMut<AwaitPipelines>,
+) {
+    let now = instances.current_change_tick;
+    // Returns whether the mesh was on screen in another type of material.
+    let mut show = |mesh: Entity, original: &Original| {
+        let instance = instances.instances.get_mut(&MainEntity::from(mesh))?;
+        let drawn = table.drawn(mesh, original.id(), &server);
+        let before = std::mem::replace(
+            &mut instance.asset_id,
+            drawn.unwrap_or(original.id().untyped()),
+        );
+        Some(before.type_id() != instance.asset_id.type_id() && instance.last_change_tick != now)
+    };
+    for &mesh in &table.changed {
+        if let Some(has_switched) = meshes
+            .get(mesh)
+            .ok()
+            .and_then(|original| show(mesh, original))
+        {
+            await_pipelines.0 |= has_switched;
+            to_specialize.changed_renderables.insert(mesh.into());
+            if let Some(to_extract) = &mut to_extract {
+                to_extract.insert(mesh.into());
+            }
+        }
+    }
+    if !table.is_empty() {
+        for (mesh, original) in &rewritten {
+            show(mesh, original);
+        }
+    }
+}
