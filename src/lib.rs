@@ -68,7 +68,7 @@ pub use file::Format;
 #[doc(hidden)]
 pub use material::bind_group;
 pub use material::{
-    BumpMap, MapSlot, MapSource, MaterialState, MotionData, NormalData, NormalMap,
+    BumpMap, MapSlot, MapSource, MapTransform, MaterialState, MotionData, NormalData, NormalMap,
     ReflectTexelMaterial, ReflectionMap, ReflectionProjection, Shading, TexelAppExt, TexelKey,
     TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant,
 };

@@ -243,6 +243,13 @@ fn check(bench: &mut Bench, name: &str, count: usize) {
 }
 
 pub fn run(bench: &mut Bench) {
+    for meshes in [1000, 100_000] {
+        let name = format!("load/converted/{meshes}");
+        if bench.wants(&name) {
+            let [ours, by_hand] = [true, false].map(|ours| after_converting(meshes, ours));
+            bench.compare(&name, Some(0.98), ours, by_hand);
+        }
+    }
     let cases: [(&str, &[usize], fn(&mut Bench, &str, usize)); 4] = [
         ("start", &[1, 100], |bench, name, count| {
             bench.compare_with(name, None, ["pipelines"], |ours| start(count, ours))
@@ -262,4 +269,24 @@ pub fn run(bench: &mut Bench) {
             }
         }
     }
+}
+
+/// A frame long after so many meshes were converted, or given Blinn-Phong materials by hand.
+fn after_converting(meshes: usize, ours: bool) -> impl FnMut() -> Duration {
+    let mut app = crate::app(SMALL, |app| _ = app.add_plugins(TexelPlugins));
+    let world = app.world_mut();
+    studio(world, false);
+    let triangle =
+        Mesh3d(world.add_asset(Mesh::from(Triangle3d::default()).scaled_by(Vec3::splat(0.01))));
+    if ours {
+        world.init_resource::<ConvertAllToBlinnPhong>();
+        let material = MeshMaterial3d::<StandardMaterial>(world.add_asset(Color::WHITE));
+        world.spawn_batch(vec![(triangle, material); meshes]);
+    } else {
+        let material = BlinnPhongMaterial::from(&StandardMaterial::default());
+        let material = MeshMaterial3d::<BlinnPhongMaterial>(world.add_asset(material));
+        world.spawn_batch(vec![(triangle, material); meshes]);
+    }
+    app.settle().unwrap();
+    move || timed(|| app.frame().unwrap())
 }

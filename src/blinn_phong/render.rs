@@ -18,8 +18,7 @@ use super::{BlinnPhongMaterial, Cull};
 use crate::{
     material::{
         MISSING, MapSlot, MapSource, MaterialState, NormalData, ReflectionProjection, Shading,
-        TexelMaterial, UvData, UvTransform, Variant, bind_group::texel_bind_group,
-        maps::reflection,
+        TexelMaterial, UvData, Variant, bind_group::texel_bind_group, maps::reflection,
     },
     mipmap::TextureRole::{Color, Data, Normal},
 };
@@ -193,11 +192,16 @@ impl TexelMaterial for BlinnPhongMaterial {
     }
 
     fn key(&self) -> Key {
-        let UvTransform {
-            scale, rotation, ..
-        } = self.uv;
-        let is_turned =
-            (rotation != 0.0 || scale.min_element() < 0.0) && scale.element_product() != 0.0;
+        let own = self
+            .normal_map
+            .as_ref()
+            .and_then(|map| map.transform)
+            .unwrap_or_default();
+        let transforms = [(self.uv.scale, self.uv.rotation), (own.scale, own.rotation)];
+        let is_turned = transforms
+            .iter()
+            .any(|(scale, rotation)| *rotation != 0.0 || scale.min_element() < 0.0)
+            && (self.uv.scale * own.scale).element_product() != 0.0;
         Key {
             shading: self.lit_shading(),
             face_normals: self.state.shading(self.shading) == Shading::Flat,

@@ -48,12 +48,12 @@ fn front_normal(in: SurfacePoint) -> vec3<f32> {
 #ifdef BUMP_MAP
 fn height(at: Coordinates, step: vec2<f32>) -> f32 {
     let moved = Coordinates(at.uv + step, at.gradient);
-    return bindings::read_bump_map(maps::on_both_sets(moved)).r;
+    return bindings::read_bump_map_at(moved).r;
 }
 
 // Differences are taken in the texture, not between pixels, which would give 2×2 blocks.
 fn bump_slope(in: SurfacePoint, base: vec3<f32>) -> vec3<f32> {
-    let at = maps::chosen(in.uvs, #{BUMP_MAP}u);
+    let at = bindings::bump_map_coordinates(in.uvs);
     let step = max(1.0 / bindings::size_of_bump_map(), 0.5 * fwidth(at.gradient));
     let rise = vec2(
         height(at, vec2(step.x, 0.0)) - height(at, vec2(-step.x, 0.0)),
@@ -67,16 +67,16 @@ fn bump_slope(in: SurfacePoint, base: vec3<f32>) -> vec3<f32> {
 fn mapped_normal(in: SurfacePoint, base: vec3<f32>) -> vec3<f32> {
     var normal = base;
 #ifdef NORMAL_MAP
-    let at = maps::chosen(in.uvs, #{NORMAL_MAP}u);
-    let direction = maps::decode_normal(bindings::read_normal_map(in.uvs).rgb, material.normal);
+    let at = bindings::normal_map_coordinates(in.uvs);
+    let direction = maps::decode_normal(bindings::read_normal_map_at(at).rgb, material.normal);
 #ifdef MESH_TANGENTS
     // MikkTSpace asks for the interpolated vectors as they are, not normalised.
     let frame = mat3x3(in.tangent.xyz, cross(in.normal, in.tangent.xyz) * in.tangent.w, in.normal);
     var turned = direction.xy;
 #ifdef TURNED_UVS
     // The mesh's tangents follow its own UVs, and the picture has been turned against them.
-    let m = material.uv.matrix;
-    turned = vec2(dot(normalize(m.xy), direction.xy * vec2(1.0, -1.0)), dot(normalize(m.zw), direction.xy * vec2(-1.0, 1.0)));
+    let m = bindings::normal_map_matrix() * maps::matrix_of(material.uv.matrix);
+    turned = vec2(dot(normalize(m[0]), direction.xy * vec2(1.0, -1.0)), dot(normalize(m[1]), direction.xy * vec2(-1.0, 1.0)));
 #endif
     normal = normalize(frame * vec3(turned, direction.z));
 #else

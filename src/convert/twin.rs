@@ -1,25 +1,47 @@
 //! The Blinn-Phong material that looks like a `StandardMaterial`.
 
-use bevy::{math::FloatOrd, mesh::UvChannel, prelude::*, render::render_resource::Face};
+use bevy::{
+    math::{Affine2, FloatOrd},
+    mesh::UvChannel,
+    prelude::*,
+    render::render_resource::Face,
+};
 
 use crate::{
     blinn_phong::{BlinnPhongMaterial, Cull},
     file::limits::clamp_to_limits,
-    material::{MaterialState, NormalMap, Shading, TextureMap, UvTransform},
-    sampler::{Address, SamplerPreset},
+    material::{MapTransform, MaterialState, NormalMap, Shading, TextureMap, UvTransform},
+    sampler::{Address, PresetRef, SamplerPreset},
 };
 
 /// What a mesh's glTF material says, and Bevy's loader leaves out of its `StandardMaterial`.
-#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect)]
-#[reflect(Component)]
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Reflect)]
+#[reflect(Component, Default)]
 // Saved scenes and `.meta` files name the type by this path.
 #[type_path = "bevy_texel::material::convert"]
 pub(super) struct LostInLoading {
     /// The wrap modes of the base colour, metallic-roughness, emissive, occlusion and normal
     /// textures, where the file gives one image several. Bevy keeps the first that it loads.
     pub wraps: [Option<[Address; 2]>; 5],
+    /// Their transforms, where those differ. Bevy gives them all the base colour's.
+    pub transforms: Option<[MapTransform; 5]>,
+    /// The UV sets that those transforms name, which Bevy ignores.
+    pub uv_sets: [Option<u32>; 5],
     pub normal_scale: Option<FloatOrd>,
     pub occlusion_strength: Option<FloatOrd>,
+}
+
+fn uv_transform(affine: Affine2) -> UvTransform {
+    let (scale, angle, offset) = match affine.matrix2.determinant() {
+        0.0 => (affine.matrix2 * Vec2::ONE, 0.0, affine.translation),
+        _ => affine.to_scale_angle_translation(),
+    };
+    UvTransform {
+        scale,
+        offset,
+        rotation: -angle.to_degrees(),
+        scroll: Vec2::ZERO,
+    }
 }
 
 impl From<&StandardMaterial> for BlinnPhongMaterial {
@@ -31,14 +53,6 @@ impl From<&StandardMaterial> for BlinnPhongMaterial {
                 uv_set: uv_set(channel),
                 ..image.clone()?.into()
             })
-        };
-        let (scale, angle, offset) = match standard.uv_transform.matrix2.determinant() {
-            0.0 => (
-                standard.uv_transform.matrix2 * Vec2::ONE,
-                0.0,
-                standard.uv_transform.translation,
-            ),
-            _ => standard.uv_transform.to_scale_angle_translation(),
         };
         let specular = standard.specular_tint.to_linear() * (0.16 * standard.reflectance.powi(2));
         Self {
@@ -66,12 +80,7 @@ impl From<&StandardMaterial> for BlinnPhongMaterial {
                 flip_green: standard.flip_normal_map_y,
                 ..image.into()
             }),
-            uv: UvTransform {
-                scale,
-                offset,
-                rotation: -angle.to_degrees(),
-                scroll: Vec2::ZERO,
-            },
+            uv: uv_transform(standard.uv_transform),
             alpha_mode: standard.alpha_mode,
             tinted_transmission: standard.specular_transmission,
             unlit: standard.unlit,
@@ -120,19 +129,42 @@ pub(super) fn twin_of(
         &mut material.emissive_map,
         &mut material.occlusion_map,
     ];
-    let samplers = maps
-        .into_iter()
-        .map(|map| map.as_mut().map(|map| &mut map.sampler));
-    let samplers = samplers.chain([material.normal_map.as_mut().map(|map| &mut map.sampler)]);
-    for (sampler, wrap) in samplers.zip(lost.wraps) {
-        if let (Some(sampler), Some([u, v])) = (sampler, wrap) {
-            let preset = SamplerPreset {
+    let maps = maps.map(|map| {
+        map.as_mut()
+            .map(|map| (&mut map.sampler, &mut map.uv_set, &mut map.transform))
+    });
+    let normal = material
+        .normal_map
+        .as_mut()
+        .map(|map| (&mut map.sampler, &mut map.uv_set, &mut map.transform));
+    for (index, map) in maps.into_iter().chain([normal]).enumerate() {
+        let Some((sampler, uv_set, transform)) = map else {
+            continue;
+        };
+        *sampler = lost.wraps[index].map(|[u, v]| {
+            PresetRef::from(SamplerPreset {
                 address_u: Some(u),
                 address_v: Some(v),
                 ..default()
-            };
-            *sampler = Some(preset.into());
-        }
+            })
+        });
+        *uv_set = lost.uv_sets[index].unwrap_or(*uv_set);
+        *transform = lost.transforms.map(|all| all[index]);
+    }
+    if let Some([base, ..]) = lost.transforms {
+        // What the game has done to the base colour's transform since loading moves every map.
+        let loaded = Affine2::from_scale_angle_translation(
+            base.scale,
+            -base.rotation.to_radians(),
+            base.offset,
+        );
+        let since = loaded.inverse() * standard.uv_transform;
+        let is_moved = since.is_finite() && !standard.uv_transform.abs_diff_eq(loaded, 1e-5);
+        material.uv = if is_moved {
+            uv_transform(since)
+        } else {
+            default()
+        };
     }
     // A `StandardMaterial` has no ranges, so one beyond ours is not the game's mistake.
     clamp_to_limits(&mut material);

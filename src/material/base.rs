@@ -16,6 +16,7 @@ use crate::{file::Format, problems::Flaw, texture::slots::Slot};
 pub(super) trait Core {
     /// Each slot that has an image, with its name.
     fn filled_slots(&self) -> Vec<(&'static str, Slot)>;
+    fn is_transformed(&self, slot: &str) -> bool;
     fn speeds(&self) -> Vec<Vec2>;
     fn reach(&self) -> Vec3;
     fn alpha_mode(&self) -> AlphaMode;
@@ -35,6 +36,11 @@ impl<M: TexelMaterial> Core for M {
                 ))
             })
             .collect()
+    }
+    fn is_transformed(&self, name: &str) -> bool {
+        M::SLOTS
+            .iter()
+            .any(|slot| slot.name == name && slot.source(self).transform.is_some())
     }
     fn speeds(&self) -> Vec<Vec2> {
         TexelMaterial::speeds(self)

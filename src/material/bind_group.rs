@@ -1,6 +1,6 @@
 //! A material's bind group, made from its uniform and its slots.
 //!
-//! Binding 0 is the uniform, followed by each slot's emulation. Each slot then has a texture and a
+//! Binding 0 is the uniform, followed by each slot's emulation and transform. Each slot then has a texture and a
 //! sampler. With bindless materials those numbers index a table instead. Either way an extension
 //! is free to use the numbers from 50 up.
 
@@ -33,8 +33,8 @@ use bevy::{
     },
 };
 
-use super::{TexelKey, TexelMaterial};
-use crate::sampler::Emulation;
+use super::{MapTransform, TexelKey, TexelMaterial, maps::uv_matrix};
+use crate::{sampler::Emulation, texture::live_cuts::LiveCuts};
 
 /// Implements `AsBindGroup` for a [`TexelMaterial`](crate::TexelMaterial), from its uniform, key
 /// and slots. It is bindless where the device allows.
@@ -57,12 +57,12 @@ macro_rules! texel_bind_group {
                 fn unprepared_bind_group(
                     &self,
                     _: &group::BindGroupLayout,
-                    _: &group::RenderDevice,
+                    device: &group::RenderDevice,
                     images: &mut group::SystemParamItem<'_, '_, Self::Param>,
                     _: bool,
                 ) -> ::core::result::Result<group::UnpreparedBindGroup, group::AsBindGroupError>
                 {
-                    group::resources(self, images)
+                    group::resources(self, device, images)
                 }
                 fn bind_group_layout_entries(
                     device: &group::RenderDevice,
@@ -86,6 +86,14 @@ macro_rules! texel_bind_group {
 
 pub(crate) use texel_bind_group;
 
+/// What the uniform holds for each slot. `maps.wgsl` mirrors it.
+#[derive(ShaderType)]
+struct MapData {
+    emulation: Emulation,
+    matrix: Vec4,
+    offset: Vec2,
+}
+
 /// The binding of the array that holds the uniforms of bindless materials.
 pub(super) const UNIFORMS: u32 = 10;
 
@@ -98,18 +106,18 @@ pub(super) fn binding_count<M: TexelMaterial>() -> u32 {
     bindings_of(M::SLOTS.len())[0]
 }
 
-/// An `Emulation` starts at a multiple of 16 bytes.
+/// A `MapData` starts at a multiple of 16 bytes.
 fn own_size<M: TexelMaterial>() -> usize {
     (M::Uniform::min_size().get() as usize).next_multiple_of(16)
 }
 
-/// WGSL has no empty arrays, and one `Emulation` also gives the struct its alignment.
-pub(super) fn emulation_count<M: TexelMaterial>() -> usize {
+/// WGSL has no empty arrays, and one `MapData` also gives the struct its alignment.
+pub(super) fn map_count<M: TexelMaterial>() -> usize {
     M::SLOTS.len().max(1)
 }
 
 fn uniform_size<M: TexelMaterial>() -> usize {
-    own_size::<M>() + emulation_count::<M>() * Emulation::min_size().get() as usize
+    own_size::<M>() + map_count::<M>() * MapData::min_size().get() as usize
 }
 
 fn encode(value: &(impl ShaderType + WriteInto), bytes: &mut [u8]) {
@@ -119,7 +127,11 @@ fn encode(value: &(impl ShaderType + WriteInto), bytes: &mut [u8]) {
 }
 
 #[doc(hidden)]
-pub type Images = (SRes<RenderAssets<GpuImage>>, SRes<FallbackImage>);
+pub type Images = (
+    SRes<RenderAssets<GpuImage>>,
+    SRes<FallbackImage>,
+    SRes<LiveCuts>,
+);
 
 #[doc(hidden)]
 pub fn key<M: TexelMaterial>(material: &M) -> TexelKey<M::Key> {
@@ -129,7 +141,8 @@ pub fn key<M: TexelMaterial>(material: &M) -> TexelKey<M::Key> {
 #[doc(hidden)]
 pub fn resources<M: TexelMaterial>(
     material: &M,
-    (images, fallback): &SystemParamItem<Images>,
+    device: &RenderDevice,
+    (images, fallback, live_cuts): &SystemParamItem<Images>,
 ) -> Result<UnpreparedBindGroup, AsBindGroupError> {
     let state = material.state();
     if state.drawn.is_none() {
@@ -142,24 +155,43 @@ pub fn resources<M: TexelMaterial>(
         return Err(AsBindGroupError::RetryNextUpdate);
     }
     let mut bytes = vec![0; uniform_size::<M>()];
-    let (own, emulations) = bytes.split_at_mut(own_size::<M>());
+    let (own, maps) = bytes.split_at_mut(own_size::<M>());
     encode(&material.uniform(), own);
     let mut bindings = Vec::with_capacity(binding_count::<M>() as usize);
     for (index, slot) in M::SLOTS.iter().enumerate() {
-        let image = match (state.bound(slot.name), slot.dimension()) {
-            (Some((bound, image)), _) => {
-                let start = index * Emulation::min_size().get() as usize;
-                encode(&bound.emulation, &mut emulations[start..]);
-                images.get(image).ok_or(AsBindGroupError::RetryNextUpdate)?
+        let (view, image) = match (state.bound(slot.name), slot.dimension()) {
+            (Some((bound, handle)), dimension) => {
+                let MapTransform {
+                    scale,
+                    offset,
+                    rotation,
+                } = slot.source(material).transform.unwrap_or_default();
+                let data = MapData {
+                    emulation: bound.emulation,
+                    matrix: uv_matrix(scale, rotation).to_cols_array().into(),
+                    offset,
+                };
+                encode(
+                    &data,
+                    &mut maps[index * MapData::min_size().get() as usize..],
+                );
+                let image = images
+                    .get(handle)
+                    .ok_or(AsBindGroupError::RetryNextUpdate)?;
+                let cut = bound
+                    .is_cut_live
+                    .then(|| live_cuts.view(handle.id(), image, dimension, device));
+                (cut, image)
             }
-            (None, dimension) => match dimension {
-                TextureViewDimension::Cube => &fallback.cube,
-                TextureViewDimension::D2Array => &fallback.d2_array,
-                _ => &fallback.d2,
-            },
+            (None, TextureViewDimension::Cube) => (None, &fallback.cube),
+            (None, TextureViewDimension::D2Array) => (None, &fallback.d2_array),
+            (None, _) => (None, &fallback.d2),
         };
         bindings.extend(bindings_of(index).into_iter().zip([
-            OwnedBindingResource::TextureView(slot.dimension(), image.texture_view.clone()),
+            OwnedBindingResource::TextureView(
+                slot.dimension(),
+                view.unwrap_or_else(|| image.texture_view.clone()),
+            ),
             OwnedBindingResource::Sampler(SamplerBindingType::Filtering, image.sampler.clone()),
         ]));
     }

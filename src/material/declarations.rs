@@ -11,7 +11,7 @@ use bevy::{
 
 use super::{
     MapSlot, TexelMaterial,
-    bind_group::{UNIFORMS, binding_count, bindings_of, emulation_count},
+    bind_group::{UNIFORMS, binding_count, bindings_of, map_count},
 };
 
 /// On a struct in a uniform: the WGSL module that has a struct of the same name and fields.
@@ -27,10 +27,7 @@ pub(super) fn module<M: TexelMaterial>() -> String {
         uniform.expect("a uniform is a struct with named fields"),
         &mut structs,
     );
-    members += &format!(
-        "    emulations: array<sampling::Emulation, {}>,\n",
-        emulation_count::<M>()
-    );
+    members += &format!("    slots: array<maps::MapData, {}>,\n", map_count::<M>());
     let slots = || M::SLOTS.iter().enumerate();
     let selections: String = slots()
         .map(|(index, slot)| selection(index, slot))
@@ -136,8 +133,9 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
     let (name, def, [texture, sampler]) = (slot.name, slot.name.to_uppercase(), bindings_of(index));
     let (map, emulation) = (
         format!("{name}_texture, {name}_sampler"),
-        format!("material.emulations[{index}]"),
+        format!("material.slots[{index}].emulation"),
     );
+    let chosen = format!("maps::chosen(uvs, #{{{def}}}u, material.slots[{index}])");
     let color = |signature: String, body: String| (signature + " -> vec4<f32>", body, "vec4(1.0)");
     let (texture_type, functions) = match slot.dimension() {
         TextureViewDimension::Cube => (
@@ -151,15 +149,29 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
             "texture_2d_array",
             vec![color(
                 format!("read_{name}(uvs: maps::Uvs, layer: u32)"),
-                format!("maps::read_layer({map}, maps::chosen(uvs, #{{{def}}}u).uv, layer)"),
+                format!("maps::read_layer({map}, {chosen}.uv, layer)"),
             )],
         ),
         _ => (
             "texture_2d",
             vec![
+                (
+                    format!("{name}_coordinates(uvs: maps::Uvs) -> maps::Coordinates"),
+                    chosen,
+                    "uvs.first",
+                ),
+                color(
+                    format!("read_{name}_at(at: maps::Coordinates)"),
+                    format!("maps::read_flat({map}, at, #{{{def}}}u, {emulation})"),
+                ),
                 color(
                     format!("read_{name}(uvs: maps::Uvs)"),
-                    format!("maps::read_flat({map}, uvs, #{{{def}}}u, {emulation})"),
+                    format!("read_{name}_at({name}_coordinates(uvs))"),
+                ),
+                (
+                    format!("{name}_matrix() -> mat2x2<f32>"),
+                    format!("maps::matrix_of(material.slots[{index}].matrix)"),
+                    "mat2x2(1.0, 0.0, 0.0, 1.0)",
                 ),
                 color(
                     format!("read_{name}_blurred(uv: vec2<f32>, blur: f32)"),
@@ -176,7 +188,9 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
                 ),
                 (
                     format!("level_of_{name}(uv: vec2<f32>) -> f32"),
-                    format!("maps::level_at(uv, size_of_{name}(), {emulation})"),
+                    format!(
+                        "maps::level_at({name}_coordinates(maps::at_uv(uv)).uv, size_of_{name}(), {emulation})"
+                    ),
                     "-1.0",
                 ),
             ],

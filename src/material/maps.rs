@@ -6,7 +6,7 @@ use super::MapSource;
 use crate::sampler::PresetRef;
 
 /// Declares a map: an image and its preset, then fields of its own with their defaults.
-/// `on uv_set` names the field that chooses its UV set.
+/// A map that is `on uv_set` has that field and a `transform`.
 macro_rules! map {
     ($(#[$meta:meta])* $name:ident $(on $uv_set:ident)? { $($(#[$($attribute:tt)*])* $field:ident: $type:ty = $default:expr,)* }) => {
         $(#[$meta])*
@@ -44,7 +44,7 @@ macro_rules! map {
 
         impl<'a> From<&'a $name> for $crate::material::MapSource<'a> {
             fn from(map: &'a $name) -> Self {
-                Self::new(&map.image, map.sampler.as_ref())$(.on_uv_set(map.$uv_set))?
+                Self::new(&map.image, map.sampler.as_ref())$(.on_uv_set(map.$uv_set).transformed(map.transform))?
             }
         }
     };
@@ -57,6 +57,8 @@ map! {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
+        /// Tiles, turns and shifts this map alone, after the material's `uv`.
+        transform: Option<MapTransform> = None,
     }
 }
 
@@ -66,6 +68,8 @@ map! {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
+        /// Tiles, turns and shifts this map alone, after the material's `uv`.
+        transform: Option<MapTransform> = None,
         /// Scales the tilt; 0 is flat.
         #[reflect(@-16.0..=16.0_f32)]
         strength: f32 = 1.0,
@@ -80,6 +84,8 @@ map! {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
+        /// Tiles, turns and shifts this map alone, after the material's `uv`.
+        transform: Option<MapTransform> = None,
         /// World units from black to white.
         #[reflect(@-1000.0..=1000.0_f32)]
         depth: f32 = 0.05,
@@ -145,6 +151,32 @@ impl Default for UvTransform {
 
 impl UvTransform {
     pub(super) fn matrix(&self) -> Mat2 {
-        Mat2::from_scale_angle(self.scale, -self.rotation.to_radians())
+        uv_matrix(self.scale, self.rotation)
+    }
+}
+
+pub(super) fn uv_matrix(scale: Vec2, degrees: f32) -> Mat2 {
+    Mat2::from_scale_angle(scale, -degrees.to_radians())
+}
+
+/// Moves one map further, after its material's [`UvTransform`] and in the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Reflect)]
+#[reflect(Default)]
+pub struct MapTransform {
+    /// How many tiles of this map cover one of the material's.
+    pub scale: Vec2,
+    /// Shifts the picture, in tiles.
+    pub offset: Vec2,
+    /// Turns the picture, in degrees about (0, 0).
+    pub rotation: f32,
+}
+
+impl Default for MapTransform {
+    fn default() -> Self {
+        Self {
+            scale: Vec2::ONE,
+            offset: Vec2::ZERO,
+            rotation: 0.0,
+        }
     }
 }

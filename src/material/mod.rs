@@ -34,7 +34,9 @@ use bevy::{
 pub use base::ReflectTexelMaterial;
 pub(crate) use limits::MaterialLimits;
 pub use limits::Shading;
-pub use maps::{BumpMap, NormalMap, ReflectionMap, ReflectionProjection, TextureMap, UvTransform};
+pub use maps::{
+    BumpMap, MapTransform, NormalMap, ReflectionMap, ReflectionProjection, TextureMap, UvTransform,
+};
 pub use motion::MotionData;
 pub(crate) use plugin::{MIP_COLORS, ShadingPlugin};
 pub use register::TexelAppExt;

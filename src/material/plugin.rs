@@ -9,7 +9,7 @@ use bevy::{
 
 use super::{
     MaterialLimits, draw, fit, limits, tint,
-    variant::{DITHER_SHADER, SECOND_UV_SET},
+    variant::{DITHER_SHADER, SECOND_UV_SET, TRANSFORMED},
 };
 use crate::{
     sampler::Emulation,
@@ -75,7 +75,13 @@ fn add_shaders(app: &mut App) {
             add_module(app, $file, with_constants(include_str!($file), $constants))
         };
     }
-    add_with_constants!("shaders/maps.wgsl", &[("SECOND_UV_SET", SECOND_UV_SET)]);
+    add_with_constants!(
+        "shaders/maps.wgsl",
+        &[
+            ("SECOND_UV_SET", SECOND_UV_SET),
+            ("TRANSFORMED", TRANSFORMED)
+        ]
+    );
     add_with_constants!("shaders/mesh.wgsl", &tint::CONSTANTS);
     add_with_constants!("shaders/sampling.wgsl", &Emulation::CONSTANTS);
 

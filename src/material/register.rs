@@ -155,6 +155,7 @@ impl<M: Material + Reflect> Redirect<M> for BaseSlots<M> {
                 let (state, stand_in) = bindings.next(&slot.image);
                 DrawnMap {
                     slot: name,
+                    is_transformed: self.0.of(material).is_transformed(name),
                     state,
                     image: stand_in.unwrap_or(slot.image),
                 }

@@ -2,6 +2,7 @@
 
 use bevy::{prelude::*, render::render_resource::TextureViewDimension};
 
+use super::MapTransform;
 use crate::{
     mipmap::TextureRole,
     sampler::PresetRef,
@@ -20,7 +21,7 @@ pub(super) const MAX_SLOTS: usize = 16;
 ///
 /// | Shape | Functions |
 /// |---|---|
-/// | Flat | `read_stain(uvs)`, `read_stain_blurred(uv, blur)`, `size_of_stain()`, `level_of_stain(uv)` |
+/// | Flat | `read_stain(uvs)`, `stain_coordinates(uvs)` and `read_stain_at(coordinates)`, `read_stain_blurred(uv, blur)`, `size_of_stain()`, `level_of_stain(uv)` |
 /// | [`array`](Self::array) | `read_stain(uvs, layer)` |
 /// | [`cube`](Self::cube) | `read_stain(direction, blur)` |
 pub struct MapSlot<M> {
@@ -107,6 +108,7 @@ pub struct MapSource<'a> {
     image: Option<&'a Handle<Image>>,
     preset: Option<&'a PresetRef>,
     pub(super) uv_set: u32,
+    pub(super) transform: Option<MapTransform>,
     alpha: (AlphaMode, f32),
     pub(super) is_hidden: bool,
 }
@@ -132,6 +134,11 @@ impl<'a> MapSource<'a> {
     /// Reads it with the mesh's first UV set, 0, or its second, 1.
     pub fn on_uv_set(self, uv_set: u32) -> Self {
         Self { uv_set, ..self }
+    }
+
+    /// Moves the UVs that the shader passes before the map is read.
+    pub fn transformed(self, transform: Option<MapTransform>) -> Self {
+        Self { transform, ..self }
     }
 
     /// Its alpha, times `factor`, is used in this mode. Its mips are made to suit.

@@ -41,6 +41,8 @@ pub(super) struct DrawnMap {
     pub slot: &'static str,
     pub state: SlotState,
     pub image: Handle<Image>,
+    /// Whether it has a transform of its own, after which a whole tile of scroll is no whole tile.
+    pub is_transformed: bool,
 }
 
 impl PartialEq for MaterialState {
@@ -129,6 +131,7 @@ impl MaterialState {
                         sampling.address[axis],
                         Address::Repeat | Address::MirrorRepeat
                     ) && !sampling.unnormalized
+                        && !map.is_transformed
                 }
                 _ => true,
             })

@@ -17,8 +17,9 @@ use crate::{sampler::MagFilter, view::frame};
 pub(super) const DITHER_SHADER: Handle<Shader> =
     uuid_handle!("6f0a9c1e-3b57-4d28-9e61-7c2b8d4a5f11");
 
-/// A map's shader def holds its emulated features, and this bit for the second UV set.
+/// A map's shader def holds its emulated features, and these two bits.
 pub(super) const SECOND_UV_SET: u32 = 1 << 16;
+pub(super) const TRANSFORMED: u32 = 1 << 17;
 
 /// Where a prepass has the mesh's normals.
 const PREPASS_NORMAL_LOCATION: u32 = 3;
@@ -35,18 +36,18 @@ pub struct TexelKey<K> {
 
 /// A map's emulated features in the low bits, and the flags below above them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct MapKey(u16);
+struct MapKey(u32);
 
 impl MapKey {
-    const FEATURES: u16 = (1 << 11) - 1;
-    const DRAWN: u16 = 1 << 11;
-    const ON_SECOND_SET: u16 = 1 << 12;
-    const TWO_CHANNEL_NORMALS: u16 = 1 << 13;
-    const NEEDS_BOUND_FOOTPRINT: u16 = 1 << 14;
+    const FEATURES: u32 = (1 << 11) - 1;
+    const DRAWN: u32 = 1 << 11;
+    const FOR_WGSL: u32 = Self::FEATURES | SECOND_UV_SET | TRANSFORMED;
+    const TWO_CHANNEL_NORMALS: u32 = 1 << 13;
+    const NEEDS_BOUND_FOOTPRINT: u32 = 1 << 14;
     /// It has hard texels, as in an atlas, which must not be read outside a triangle.
-    const CRISP: u16 = 1 << 15;
+    const CRISP: u32 = 1 << 15;
 
-    fn has(self, bits: u16) -> bool {
+    fn has(self, bits: u32) -> bool {
         self.0 & bits != 0
     }
 }
@@ -66,10 +67,11 @@ impl<K> TexelKey<K> {
             let Some((bound, _)) = state.bound(slot.name).filter(|_| !source.is_hidden) else {
                 continue;
             };
-            let when = |condition: bool, bit: u16| if condition { bit } else { 0 };
+            let when = |condition: bool, bit: u32| if condition { bit } else { 0 };
             key.0 = MapKey::DRAWN
-                | bound.emulation.features() as u16
-                | when(source.uv_set != 0, MapKey::ON_SECOND_SET)
+                | bound.emulation.features()
+                | when(source.transform.is_some(), TRANSFORMED)
+                | when(source.uv_set != 0, SECOND_UV_SET)
                 | when(
                     slot.is_normal_map() && bound.format.components() == 2,
                     MapKey::TWO_CHANNEL_NORMALS,
@@ -171,7 +173,7 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
     pub fn uv_set(&self, slot: &str) -> Option<u32> {
         let map = self.key.maps[M::SLOTS.iter().position(|known| known.name == slot)?];
         map.has(MapKey::DRAWN)
-            .then_some(map.has(MapKey::ON_SECOND_SET).into())
+            .then_some(map.has(SECOND_UV_SET).into())
     }
 
     /// Leaves out each map for whose slot's name `is_needed` is false.
@@ -233,11 +235,7 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         let is_multisampled = self.mesh_key.msaa_samples() > 1 && !self.is_prepass();
         for (map, slot) in self.key.maps.into_iter().zip(M::SLOTS) {
             if map.has(MapKey::DRAWN) {
-                let uv_set = u32::from(map.has(MapKey::ON_SECOND_SET)) * SECOND_UV_SET;
-                self.value(
-                    &slot.name.to_uppercase(),
-                    u32::from(map.0 & MapKey::FEATURES) | uv_set,
-                );
+                self.value(&slot.name.to_uppercase(), map.0 & MapKey::FOR_WGSL);
             }
             let centroid = map.has(MapKey::CRISP) && is_multisampled;
             self.flag("CENTROID_UVS", centroid);

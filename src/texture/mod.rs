@@ -22,6 +22,7 @@ mod gpu;
 mod inventory;
 mod ktx2;
 mod layers;
+pub(crate) mod live_cuts;
 pub(crate) mod plan;
 pub(crate) mod presets;
 mod reconcile;
@@ -124,6 +125,7 @@ impl Plugin for TablePlugin {
                 ),
             );
         gpu::plugin(app);
+        live_cuts::plugin(app);
         slots::plugin(app);
     }
 }

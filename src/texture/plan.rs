@@ -147,6 +147,8 @@ pub(super) struct Plan {
     pub sampler: Option<Hardware>,
     /// Whether the image's own texture can be bound while there is no build.
     pub own_texture_serves: bool,
+    /// Whether the image is a stack that only the GPU can cut.
+    pub is_cut_live: bool,
     pub sampling: Sampling,
     pub emulation: Emulation,
     pub notices: Vec<String>,
@@ -197,6 +199,9 @@ impl Planner<'_> {
             // Outside this crate's materials, only a 2D slot has a role.
             facts.check_flat()?;
         }
+
+        let is_cut_live = cut.is_some() && !(facts.filterable_on_cpu() && facts.readable);
+        let cut = cut.filter(|_| !is_cut_live);
 
         let own = facts.sampler.unwrap_or(self.default_sampler);
         let mut start = own;
@@ -294,6 +299,7 @@ impl Planner<'_> {
             recipe: ((mips || repairs) && fits_device()).then_some(recipe),
             mips,
             sampler: changes_sampler.then_some(resolved.hardware),
+            is_cut_live,
             own_texture_serves: cut.is_none()
                 && self.device.refusal(facts).is_none()
                 && (!converts || self.device.filters(facts.view_format)),
@@ -312,7 +318,9 @@ impl Planner<'_> {
         let facts = self.facts;
         let (width, height) = (facts.size.width, facts.size.height);
         let mut size = facts.size;
-        let can_cut = facts.filterable_on_cpu() && facts.readable;
+        // The GPU cuts what the CPU cannot, but only from one flat column.
+        let can_cut = (facts.filterable_on_cpu() && facts.readable)
+            || (facts.check_flat().is_ok() && size.depth_or_array_layers == 1);
         if cut && shape == TextureViewDimension::D2Array {
             let layers = facts
                 .stacked_squares()

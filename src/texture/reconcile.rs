@@ -380,6 +380,7 @@ impl Pass<'_> {
             },
             generation: self.entry.generation,
             sampling: plan.sampling,
+            is_cut_live: plan.is_cut_live,
             emulation: plan
                 .emulation
                 .with_levels(match build.and_then(|build| build.footprint) {

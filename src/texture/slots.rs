@@ -59,6 +59,8 @@ pub(crate) struct Bound {
     pub sampling: Sampling,
     pub emulation: Emulation,
     pub format: TextureFormat,
+    /// Whether the texture is a stack, of which `LiveCuts` has the cube or the array.
+    pub is_cut_live: bool,
 }
 
 /// What one slot is to bind.

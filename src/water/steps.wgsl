@@ -110,7 +110,7 @@ fn flow_at(uv: vec2<f32>) -> Flow {
 fn carried(uv: vec2<f32>, transform: UvData, by: vec2<f32>) -> Uvs {
     var moved = uv;
 #ifdef FLOW_MAP
-    moved += mat2x2(transform.matrix.xy, transform.matrix.zw) * by;
+    moved += maps::matrix_of(transform.matrix) * by;
 #endif
     return maps::on_both_sets(Coordinates(moved, uv));
 }

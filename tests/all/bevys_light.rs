@@ -1,7 +1,7 @@
 //! Each kind of Bevy's light, on the same scene in `StandardMaterial` and converted.
 
 use bevy::{
-    camera::{Exposure, visibility::VisibilityRange},
+    camera::{Exposure, RenderTarget, ScalingMode, visibility::VisibilityRange},
     diagnostic::FrameCount,
     light::{
         Atmosphere, AtmosphereEnvironmentMapLight, IrradianceVolume, atmosphere::ScatteringMedium,
@@ -411,4 +411,49 @@ fn under_gouraud_two_shadowed_lamps_both_light_on_webgl2_too() {
     let (picture, slanted) = (stage.shot(), 0.25 * 0.5_f32.sqrt());
     assert_near(picture.middle(0), pixel(Vec3::new(0.5, slanted, 0.0)), 3);
     assert_near(picture.middle(1), pixel(Vec3::new(slanted, 0.5, 0.0)), 3);
+}
+
+#[test]
+fn a_render_target_of_six_faces_is_reflected_in_the_same_frame_on_webgl2_too() {
+    let mut stage = Stage::new(1, 1);
+    stage.camera();
+    let target = stage.add(Image::new_target_texture(
+        8,
+        48,
+        TextureFormat::Rgba8UnormSrgb,
+        None,
+    ));
+    let lens = OrthographicProjection {
+        scaling_mode: ScalingMode::Fixed {
+            width: 1.0,
+            height: 6.0,
+        },
+        ..OrthographicProjection::default_3d()
+    };
+    let painter = stage.camera_at(Transform::from_xyz(100.0, 0.0, 10.0), lens.into());
+    stage.entity(painter).insert((
+        RenderTarget::from(target.clone()),
+        Camera {
+            order: -1,
+            ..default()
+        },
+    ));
+    // Only the last face, which a surface that faces the camera mirrors, is not black.
+    let paint = stage.add(glowing(Color::srgb(0.0, 1.0, 0.0)));
+    stage.mesh(
+        Rectangle::default(),
+        paint.clone(),
+        Transform::from_xyz(100.0, -2.5, 0.0),
+    );
+    stage.show(
+        0,
+        BlinnPhongMaterial {
+            reflection_map: Some(target.into()),
+            ..default()
+        },
+    );
+    assert_eq!(stage.shot().middle(0), GREEN);
+    stage.change(&paint, |paint| paint.diffuse = Color::srgb(0.0, 0.0, 1.0));
+    assert_eq!(stage.after(1).middle(0), BLUE);
+    stage.assert_no_problems();
 }

@@ -411,3 +411,47 @@ fn the_rules_give_a_models_material_a_file() {
     stage.edit("a.textures.ron", "()");
     stage.assert_no_problems();
 }
+
+#[test]
+fn each_gltf_texture_keeps_its_own_transform() {
+    let mut stage = Stage::new(2, 1);
+    stage.camera();
+    let brightness = LUX / std::f32::consts::PI / 0.48;
+    stage.insert_resource(GlobalAmbientLight {
+        brightness,
+        ..default()
+    });
+    // The left half is black and the right half white.
+    stage.png("a.png", 64, 1, |x, _| [BLACK, WHITE][x as usize / 32]);
+    let png = std::fs::read(stage.path("a.png")).unwrap();
+    let moved = |transform| serde_json::json!({"index": 0, "extensions": {"KHR_texture_transform": transform}});
+    let all_white = moved(serde_json::json!({"scale": [0.1, 1], "offset": [0.7, 0]}));
+    // Turned by a quarter, u follows v, so that the lower half is the white one.
+    let turned = moved(serde_json::json!({"rotation": std::f32::consts::FRAC_PI_2}));
+    for (cell, occlusion) in (0..).zip([serde_json::json!({"index": 0}), turned]) {
+        let material = serde_json::json!({
+            "pbrMetallicRoughness": {"metallicFactor": 0, "baseColorTexture": all_white},
+            "occlusionTexture": occlusion,
+            "extensions": {"KHR_materials_specular": {"specularFactor": 0}},
+        });
+        stage.write(&format!("{cell}.glb"), glb_with(&png, material));
+        let scene = (
+            WorldAssetRoot(stage.load(&format!("{cell}.glb#Scene0"))),
+            stage.place(cell),
+        );
+        stage.spawn((scene, ConvertToBlinnPhong::default()));
+    }
+    let picture = stage.shot();
+    for (x, y) in [(8, 8), (24, 8), (8, 24), (24, 24)] {
+        assert_near(
+            picture.within(0, x, y),
+            [BLACK, WHITE][usize::from(x > 16)],
+            1,
+        );
+        assert_near(
+            picture.within(1, x, y),
+            [BLACK, WHITE][usize::from(y > 16)],
+            1,
+        );
+    }
+}

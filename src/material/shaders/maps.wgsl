@@ -1,5 +1,5 @@
 // Where and how a material's maps are read. Its bindings module has a `read_…` for each of them.
-// `SECOND_UV_SET` comes from `material/variant.rs`.
+// `SECOND_UV_SET` and `TRANSFORMED` come from `material/variant.rs`.
 #define_import_path bevy_texel::maps
 
 #import bevy_pbr::mesh_view_bindings::view
@@ -26,8 +26,12 @@ struct NormalData {
     range: vec4<f32>,
 }
 
+fn matrix_of(columns: vec4<f32>) -> mat2x2<f32> {
+    return mat2x2(columns.xy, columns.zw);
+}
+
 fn transformed(transform: UvData, uv: vec2<f32>) -> vec2<f32> {
-    return mat2x2(transform.matrix.xy, transform.matrix.zw) * uv + motion_now(transform.motion);
+    return matrix_of(transform.matrix) * uv + motion_now(transform.motion);
 }
 
 // Where to look a map up. The mip level comes from how fast `gradient` changes between pixels.
@@ -50,12 +54,23 @@ fn at_uv(uv: vec2<f32>) -> Uvs {
     return on_both_sets(Coordinates(uv, uv));
 }
 
-// `code` is the value of a map's shader def.
-fn chosen(uvs: Uvs, code: u32) -> Coordinates {
+// Mirrors `material/bind_group.rs`. The matrix and the offset are the map's own transform.
+struct MapData {
+    emulation: Emulation,
+    matrix: vec4<f32>,
+    offset: vec2<f32>,
+}
+
+// Where one map is read. `code` is the value of its shader def.
+fn chosen(uvs: Uvs, code: u32, data: MapData) -> Coordinates {
+    var at = uvs.first;
     if (code & SECOND_UV_SET) != 0u {
-        return uvs.second;
+        at = uvs.second;
     }
-    return uvs.first;
+    if (code & TRANSFORMED) != 0u {
+        at = Coordinates(matrix_of(data.matrix) * at.uv + data.offset, matrix_of(data.matrix) * at.gradient);
+    }
+    return at;
 }
 
 // The constant `features` of `sample_emulated`.
@@ -79,9 +94,8 @@ fn read_flat(
 #else
     t: texture_2d<f32>, s: sampler,
 #endif
-    uvs: Uvs, code: u32, e: Emulation,
+    at: Coordinates, code: u32, e: Emulation,
 ) -> vec4<f32> {
-    let at = chosen(uvs, code);
     var uv = at.uv;
 #ifdef BOUND_FOOTPRINTS
     // Mesa 22 visits every texel of an anisotropic footprint, and under MSAA a sliver's can be
