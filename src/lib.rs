@@ -22,7 +22,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Choose how textures are read | [`SamplerPreset`], [`TextureRules`], [`Samplers`] |
-//! | Draw lit surfaces and water | [`BlinnPhongMaterial`], [`ConvertToBlinnPhong`], [`WaterMaterial`] |
+//! | Draw lit surfaces and water | [`BlinnPhongMaterial`], [`WaterMaterial`] |
+//! | Draw `StandardMaterial`s cheaply | [`ConvertAllToBlinnPhong`], [`ConvertToBlinnPhong`] |
 //! | Colour or flash one entity | [`Tint`] |
 //! | Extend those materials, or write another | [`TexelAppExt`], [`TexelMaterial`], [`Format`] |
 //! | Filter shadows, and see how | [`ShadowSampling`], [`DebugView`], [`DepthExport`] |
