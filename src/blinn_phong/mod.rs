@@ -28,6 +28,8 @@ pub enum Cull {
     Auto,
     /// Those that face the camera, as a mesh with a negative scale needs.
     Front,
+    /// None. Unless the material is double-sided, the back is lit as the front is.
+    Nothing,
 }
 
 /// A cheap lit surface; the asset of `*.blinn_phong.ron` files.

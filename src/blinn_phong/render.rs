@@ -223,6 +223,7 @@ impl TexelMaterial for BlinnPhongMaterial {
             cull: match self.cull {
                 Cull::Auto => (!self.double_sided).then_some(Face::Back),
                 Cull::Front => Some(Face::Front),
+                Cull::Nothing => None,
             },
             depth_bias: self.depth_bias as i32,
         }

@@ -1,7 +1,12 @@
 //! Chooses the stand-in of each mesh that something has changed for.
 
 use bevy::{
-    ecs::{entity::EntityHashSet, entity_disabling::Disabled, query::Allow, system::SystemParam},
+    ecs::{
+        entity::{EntityHashMap, EntityHashSet},
+        entity_disabling::Disabled,
+        query::Allow,
+        system::SystemParam,
+    },
     prelude::*,
 };
 
@@ -11,7 +16,7 @@ use super::{
     table::StandIns,
     twin::{LostInLoading, Variation},
 };
-use crate::blinn_phong::BlinnPhongMaterial;
+use crate::{blinn_phong::BlinnPhongMaterial, material::DrawnInstead};
 
 #[cfg(feature = "gltf")]
 type MaterialName = bevy::gltf::GltfMaterialName;
@@ -43,6 +48,9 @@ pub(super) struct Changes<'w, 's> {
     converted_all: Local<'s, bool>,
     /// Meshes whose own material has not loaded yet.
     waiting: Local<'s, Vec<Entity>>,
+    /// The material that each mesh had when a stand-in was first found for it by name. The name
+    /// outlives that material, and one that the game gives the mesh later must show.
+    named_for: Local<'s, EntityHashMap<AssetId<StandardMaterial>>>,
 }
 
 #[derive(SystemParam)]
@@ -95,10 +103,12 @@ pub(super) fn assign(
     standards: Res<Assets<StandardMaterial>>,
     mut materials: ResMut<Assets<BlinnPhongMaterial>>,
     mut table: ResMut<StandIns>,
+    mut drawn_instead: ResMut<DrawnInstead>,
 ) {
     table.changed.clear();
     let was_all = std::mem::replace(&mut *changes.converted_all, all.is_some());
     if table.is_empty() && tree.roots.is_empty() && all.is_none() && files.is_empty() {
+        changes.named_for.clear();
         return changes.waiting.clear();
     }
     let Changes {
@@ -108,6 +118,7 @@ pub(super) fn assign(
         orphaned,
         gone,
         waiting,
+        named_for,
         ..
     } = &mut changes;
     let mut stack = std::mem::take(&mut **waiting);
@@ -129,6 +140,7 @@ pub(super) fn assign(
         }
         stack.extend(tree.children.get(entity).into_iter().flatten());
         let Ok((_, original, lost, material_name, name)) = meshes.get(entity) else {
+            named_for.remove(&entity);
             table.release(entity);
             continue;
         };
@@ -142,11 +154,10 @@ pub(super) fn assign(
         let named = conversion
             .zip(name)
             .and_then(|(conversion, name)| conversion.overrides.get(name));
-        match (
-            named.map(|named| named.clone().untyped()).or(file),
-            conversion,
-            standards.get(original),
-        ) {
+        let named = named.map(|named| named.clone().untyped()).or(file);
+        let named =
+            named.filter(|_| *named_for.entry(entity).or_insert(original.id()) == original.id());
+        match (named, conversion, standards.get(original)) {
             (Some(named), ..) => table.use_named(entity, original.id(), &named),
             (None, Some(conversion), Some(standard)) => {
                 let variation = Variation {
@@ -161,5 +172,11 @@ pub(super) fn assign(
                 waiting.extend(conversion.map(|_| entity));
             }
         }
+    }
+    for mesh in &table.changed {
+        match table.named(*mesh) {
+            Some(material) => drawn_instead.0.insert(*mesh, material),
+            None => drawn_instead.0.remove(mesh),
+        };
     }
 }

@@ -12,6 +12,7 @@ use super::table::StandIns;
 use crate::{
     blinn_phong::BlinnPhongMaterial,
     file::schema::fields_of,
+    material::DrawnInstead,
     problems::{Owner, Problem, Problems},
     water::WaterMaterial,
 };
@@ -169,6 +170,7 @@ pub(super) fn follow_scene(
         )>,
     >,
     method: Option<Res<DefaultOpaqueRendererMethod>>,
+    drawn_instead: Res<DrawnInstead>,
     mut table: ResMut<StandIns>,
     mut problems: ResMut<Problems>,
 ) {
@@ -195,13 +197,13 @@ pub(super) fn follow_scene(
         let stay = format!(
             "meshes keep their StandardMaterials while the scene has {light}, which Blinn-Phong does not draw"
         );
-        notices.extend((!table.is_empty()).then_some(stay));
+        notices.extend(table.has_twins().then_some(stay));
         notices.extend(
-            (!own_meshes.is_empty())
+            (!own_meshes.is_empty() || !drawn_instead.0.is_empty())
                 .then(|| format!("{light} does not show on Blinn-Phong or water")),
         );
     }
-    if scene.defers_by_default && !table.is_empty() {
+    if scene.defers_by_default && table.has_twins() {
         notices.push("opaque meshes keep their StandardMaterials, because the `DefaultOpaqueRendererMethod` is deferred".into());
     }
     let notices = notices

@@ -55,6 +55,16 @@ impl StandIns {
         self.choices.is_empty()
     }
 
+    pub(super) fn has_twins(&self) -> bool {
+        !self.twins.is_empty()
+    }
+
+    /// A mesh's stand-in, if the game named it.
+    pub(super) fn named(&self, mesh: Entity) -> Option<UntypedAssetId> {
+        let id = self.choices.get(&mesh)?.stand_in;
+        self.by_id[&id].twin.is_none().then_some(id)
+    }
+
     /// The material to draw a mesh with, as long as its own is still `original`.
     pub(super) fn drawn(
         &self,

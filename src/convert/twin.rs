@@ -84,13 +84,10 @@ impl From<&StandardMaterial> for BlinnPhongMaterial {
             alpha_mode: standard.alpha_mode,
             tinted_transmission: standard.specular_transmission,
             unlit: standard.unlit,
-            double_sided: match standard.cull_mode {
-                Some(Face::Back) => false,
-                Some(Face::Front) => standard.double_sided,
-                None => true,
-            },
+            double_sided: standard.double_sided && standard.cull_mode != Some(Face::Back),
             cull: match standard.cull_mode {
                 Some(Face::Front) => Cull::Front,
+                None if !standard.double_sided => Cull::Nothing,
                 _ => Cull::Auto,
             },
             fog: standard.fog_enabled,

@@ -2,11 +2,17 @@
 //! in view.
 
 use bevy::{
+    asset::UntypedAssetId,
     camera::{primitives::Aabb, visibility::VisibilitySystems},
+    ecs::entity::EntityHashMap,
     prelude::*,
 };
 
 use super::base::Base;
+
+/// The meshes that are drawn with a material that is not their own.
+#[derive(Resource, Default)]
+pub(crate) struct DrawnInstead(pub EntityHashMap<UntypedAssetId>);
 
 /// A mesh has one material, so their order does not matter.
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,18 +37,25 @@ struct Widened {
 }
 
 fn widen_bounds<M: Material + Reflect>(
-    mut meshes: Query<(
-        Entity,
-        &MeshMaterial3d<M>,
-        &GlobalTransform,
-        &mut Aabb,
-        Option<&Widened>,
-    )>,
+    owners: Query<(Entity, &MeshMaterial3d<M>)>,
+    drawn_instead: Res<DrawnInstead>,
+    mut meshes: Query<(&GlobalTransform, &mut Aabb, Option<&Widened>)>,
     materials: Res<Assets<M>>,
     base: Res<Base<M>>,
     mut commands: Commands,
 ) {
-    for (entity, material, transform, mut bounds, known) in &mut meshes {
+    let others = drawn_instead
+        .0
+        .iter()
+        .filter_map(|(mesh, material)| Some((*mesh, material.try_typed().ok()?)));
+    for (entity, material) in owners
+        .iter()
+        .map(|(mesh, material)| (mesh, material.id()))
+        .chain(others)
+    {
+        let Ok((transform, mut bounds, known)) = meshes.get_mut(entity) else {
+            continue;
+        };
         let known = known.filter(|known| known.wide == *bounds);
         let own = known.map_or(*bounds, |known| known.own);
         let reach = materials

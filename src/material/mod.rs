@@ -32,6 +32,7 @@ use bevy::{
 };
 
 pub use base::ReflectTexelMaterial;
+pub(crate) use bounds::DrawnInstead;
 pub(crate) use limits::MaterialLimits;
 pub use limits::Shading;
 pub use maps::{

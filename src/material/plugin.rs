@@ -8,7 +8,7 @@ use bevy::{
 };
 
 use super::{
-    MaterialLimits, draw, fit, limits, tint,
+    DrawnInstead, MaterialLimits, draw, fit, limits, tint,
     variant::{DITHER_SHADER, SECOND_UV_SET, TRANSFORMED},
 };
 use crate::{
@@ -44,6 +44,7 @@ impl Plugin for ShadingPlugin {
         ensure_asset::<Mesh>(app);
         let is_new_device = resource_exists_and_changed::<RenderDevice>;
         app.init_resource::<MaterialLimits>()
+            .init_resource::<DrawnInstead>()
             .register_type::<tint::Tint>()
             .add_systems(PreUpdate, limits::follow_device.run_if(is_new_device));
         if app.get_sub_app(RenderApp).is_some() {

@@ -51,12 +51,14 @@ struct Cut {
 #[derive(Resource, Default)]
 pub struct LiveCuts {
     // Materials ask while they are prepared, when they can only read resources.
-    cuts: Mutex<HashMap<AssetId<Image>, Cut>>,
+    cuts: Mutex<HashMap<(AssetId<Image>, TextureViewDimension), Cut>>,
     pipelines: HashMap<TextureFormat, CachedRenderPipelineId>,
 }
 
 impl LiveCuts {
-    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<AssetId<Image>, Cut>> {
+    fn lock(
+        &self,
+    ) -> std::sync::MutexGuard<'_, HashMap<(AssetId<Image>, TextureViewDimension), Cut>> {
         self.cuts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -68,7 +70,10 @@ impl LiveCuts {
         device: &RenderDevice,
     ) -> TextureView {
         let mut cuts = self.lock();
-        if let Some(cut) = cuts.get(&id).filter(|cut| cut.source == stack.texture.id()) {
+        if let Some(cut) = cuts
+            .get(&(id, dimension))
+            .filter(|cut| cut.source == stack.texture.id())
+        {
             return cut.view.clone();
         }
         let (side, own_format) = (stack.texture.width(), stack.texture.format());
@@ -95,7 +100,7 @@ impl LiveCuts {
             ..default()
         });
         cuts.insert(
-            id,
+            (id, dimension),
             Cut {
                 source: stack.texture.id(),
                 texture,
@@ -119,7 +124,7 @@ fn prepare(
     images: Res<RenderAssets<GpuImage>>,
     cache: Res<PipelineCache>,
 ) {
-    live.lock().retain(|id, cut| {
+    live.lock().retain(|(id, _), cut| {
         images
             .get(*id)
             .is_some_and(|stack| stack.texture.id() == cut.source)
@@ -155,7 +160,7 @@ fn draw(
     cache: Res<PipelineCache>,
     mut context: RenderContext,
 ) {
-    for (id, cut) in live.lock().iter() {
+    for ((id, _), cut) in live.lock().iter() {
         let pipeline = live.pipelines.get(&cut.texture.format());
         let (Some(stack), Some(pipeline)) = (
             images.get(*id),

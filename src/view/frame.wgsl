@@ -34,9 +34,16 @@ struct Frame {
     lights: array<ListedLight, LIST_LENGTH>,
 }
 
-@group(#{TEXEL_FRAME}) @binding(FRAME_BINDING) var<uniform> frame: Frame;
-@group(#{TEXEL_FRAME}) @binding(SAMPLER_BINDING) var split_shadow_sampler: sampler_comparison;
-@group(#{TEXEL_FRAME}) @binding(TINTS_BINDING) var tints: texture_2d<u32>;
+// A material that applies no `Variant` has no frame, but may still import this module's types.
+#ifdef TEXEL_FRAME
+const GROUP: u32 = #{TEXEL_FRAME}u;
+#else
+const GROUP: u32 = 0u;
+#endif
+
+@group(GROUP) @binding(FRAME_BINDING) var<uniform> frame: Frame;
+@group(GROUP) @binding(SAMPLER_BINDING) var split_shadow_sampler: sampler_comparison;
+@group(GROUP) @binding(TINTS_BINDING) var tints: texture_2d<u32>;
 
 // Virtual time in seconds. Unlike Bevy's `globals`, it is the same in every pass.
 fn time() -> f32 {

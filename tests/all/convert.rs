@@ -238,6 +238,14 @@ fn clones_and_pooled_entities_convert_and_kept_ones_do_not() {
     stage.entity(root).remove::<KeepStandardMaterial>();
     stage.frames(1);
     assert_eq!(converted(&stage), [true, false, true]);
+    // The pooled one loses its twin while it is disabled.
+    stage
+        .entity(pooled)
+        .insert((Disabled, KeepStandardMaterial));
+    stage.frames(4);
+    stage.entity(pooled).remove::<Disabled>();
+    stage.after(1).assert_all("back from the pool", 0, WHITE);
+    assert_eq!(converted(&stage), [true, false, false]);
     stage.entity(root).despawn();
     stage.shot();
     assert!(
@@ -401,6 +409,17 @@ fn the_rules_give_a_models_material_a_file() {
         [GREEN; 2]
     );
     stage.assert_problem("a.textures.ron: notice: `materials.0.name` matches nothing in models/ship.glb: unknown material `pant`; did you mean `paint`?");
+    stage.write("a.water.ron", "(waves: [(height: 2)])");
+    stage.edit("a.textures.ron", &text("paint", "a.water.ron"));
+    stage.until(|stage| {
+        let mut bounds = stage
+            .world()
+            .try_query::<&bevy::camera::primitives::Aabb>()
+            .unwrap();
+        bounds
+            .iter(stage.world())
+            .any(|bounds| bounds.half_extents.y == 2.5)
+    });
     stage.edit("a.textures.ron", &text("paint", "a.png"));
     stage.assert_problem("`materials.0.file` must name a material's file");
     stage.edit(
@@ -453,5 +472,58 @@ fn each_gltf_texture_keeps_its_own_transform() {
             [BLACK, WHITE][usize::from(y > 16)],
             1,
         );
+    }
+}
+
+#[test]
+fn a_material_that_the_game_swaps_in_beats_an_override() {
+    let mut stage = Stage::new(1, 1);
+    stage.camera();
+    let [own, flash] = [Color::BLACK, Color::WHITE].map(|color| stage.add(flat(color)));
+    let overrides = [(
+        "hull".into(),
+        stage.add(glowing(Color::srgb(1.0, 0.0, 0.0))),
+    )]
+    .into();
+    let quad = stage.cell(0, own.clone());
+    stage.entity(quad).insert((
+        Name::new("hull"),
+        ConvertToBlinnPhong {
+            overrides,
+            ..default()
+        },
+    ));
+    assert_eq!(stage.shot().middle(0), RED);
+    for (material, color) in [(flash, WHITE), (own, RED)] {
+        stage.entity(quad).insert(MeshMaterial3d(material));
+        assert_eq!(stage.after(1).middle(0), color);
+    }
+}
+
+#[test]
+fn each_way_of_culling_and_lighting_a_back_carries_over() {
+    use bevy::render::render_resource::Face;
+    let mut stage = Stage::new(6, 1);
+    stage.camera();
+    stage.sun(Vec3::Z, 1.0);
+    let ways =
+        [None, Some(Face::Front), Some(Face::Back)].map(|cull| [(cull, false), (cull, true)]);
+    for (cell, (cull_mode, double_sided)) in (0..).zip(ways.concat()) {
+        let material = stage.add(StandardMaterial {
+            cull_mode,
+            double_sided,
+            reflectance: 0.0,
+            ..default()
+        });
+        let place = stage
+            .place(cell)
+            .with_rotation(Quat::from_rotation_y(std::f32::consts::PI));
+        stage.mesh(Rectangle::default(), material, place);
+    }
+    stage.insert_resource(ConvertAllToBlinnPhong::default());
+    let picture = stage.shot();
+    assert!(drawn_as::<StandardMaterial>(&stage).is_empty());
+    for (cell, color) in (0..).zip([BLACK, WHITE, BLACK, WHITE, BLACK, BLACK]) {
+        assert_near(picture.middle(cell), color, 1);
     }
 }

@@ -123,9 +123,17 @@ fn gl_defs(defs: &[ShaderDefVal]) -> Vec<ShaderDefVal> {
     };
     let mut defs = defs.to_vec();
     if crate::webgl2::is_on()
-        || defs
-            .iter()
-            .any(|def| is(def, &["DEBUG_VIEWS", "READS_DEPTH", "CONTACT_SHADOWS"]))
+        || defs.iter().any(|def| {
+            is(
+                def,
+                &[
+                    "DEBUG_VIEWS",
+                    "READS_DEPTH",
+                    "CONTACT_SHADOWS",
+                    "TINTED_TRANSMISSION",
+                ],
+            )
+        })
     {
         defs.retain(|def| !is(def, &["READS_DEPTH", "MULTISAMPLED_SOURCE"]));
         defs.extend(
