@@ -62,7 +62,6 @@ impl FileKind {
 #[derive(Resource, Clone, Default)]
 pub(crate) struct Formats(pub Vec<FileKind>);
 
-#[cfg_attr(not(feature = "editor"), expect(dead_code))]
 impl Formats {
     /// The format of a file, by the longest ending that fits its name.
     pub(crate) fn of(&self, path: &Path) -> Option<FileKind> {

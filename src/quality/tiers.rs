@@ -139,7 +139,7 @@ impl QualityTier {
 #[reflect(Default)]
 #[serde(default, deny_unknown_fields)]
 pub struct QualityTiers {
-    /// The tier in force while the game has no [`Quality`](crate::Quality).
+    /// The tier in force while the game has no `Quality`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<String>,
     /// In menu order.
