@@ -527,3 +527,53 @@ fn each_way_of_culling_and_lighting_a_back_carries_over() {
         assert_near(picture.middle(cell), color, 1);
     }
 }
+
+#[test]
+fn a_saved_scene_keeps_its_material_and_converts_again() {
+    let mut stage = Stage::new(1, 1);
+    stage.camera();
+    let quad = stage.show(0, flat(Color::WHITE));
+    stage.entity(quad).insert(ConvertToBlinnPhong::default());
+    stage.shot();
+    let types = stage.world().resource::<AppTypeRegistry>().clone();
+    let saved = DynamicWorldBuilder::from_world(stage.world(), &types.read())
+        .allow_component::<Mesh3d>()
+        .allow_component::<MeshMaterial3d<StandardMaterial>>()
+        .allow_component::<ConvertToBlinnPhong>()
+        .allow_component::<Visibility>()
+        .extract_entity(quad)
+        .build();
+    stage.entity(quad).despawn();
+    assert_eq!(stage.shot().middle(0), BLACK);
+    saved
+        .write_to_world(stage.world_mut(), &mut default())
+        .unwrap();
+    assert_eq!(stage.shot().middle(0), WHITE);
+    assert_eq!(drawn_as::<BlinnPhongMaterial>(&stage).len(), 1);
+}
+
+#[test]
+fn light_textures_and_decals_hold_the_conversion_back() {
+    use bevy::light::{ClusteredDecal, SpotLightTexture};
+    let mut stage = Stage::new(1, 1);
+    stage.camera();
+    stage.insert_resource(ConvertAllToBlinnPhong::default());
+    let quad = stage.show(0, flat(Color::WHITE));
+    let lights: [(&str, fn(&mut Stage) -> Entity); 2] = [
+        ("a light's texture", |stage| {
+            stage.spawn(SpotLightTexture { image: default() })
+        }),
+        ("a `ClusteredDecal`", |stage| {
+            stage.spawn(ClusteredDecal::default())
+        }),
+    ];
+    for (name, spawn) in lights {
+        let light = spawn(&mut stage);
+        stage.shot();
+        assert!(!is_converted(&stage, quad));
+        stage.assert_problem(name);
+        stage.entity(light).despawn();
+        stage.shot();
+        assert!(is_converted(&stage, quad));
+    }
+}

@@ -432,3 +432,16 @@ fn stress(setup: Setup) {
         run.assert_like_a_fresh_start();
     }
 }
+
+#[test]
+fn conversion_and_tints_come_back_after_a_lost_device() {
+    let mut stage = lit_stage(default());
+    stage.insert_resource(ConvertAllToBlinnPhong::default());
+    stage.png("a.png", 2, 2, |_, _| WHITE);
+    let quad = stage.show(0, standard(&stage.load("a.png")));
+    // A tint shows on a converted mesh, and not on a `StandardMaterial`.
+    stage.entity(quad).insert(Tint::new(LinearRgba::GREEN));
+    assert_eq!(stage.shot().middle(0), GREEN);
+    lose_device(&mut stage);
+    assert_eq!(stage.shot().middle(0), GREEN);
+}
