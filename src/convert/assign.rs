@@ -23,7 +23,7 @@ type MaterialName = bevy::gltf::GltfMaterialName;
 #[cfg(not(feature = "gltf"))]
 type MaterialName = Name;
 
-type Original = MeshMaterial3d<StandardMaterial>;
+pub(super) type Original = MeshMaterial3d<StandardMaterial>;
 /// A pooled entity is ready for the frame in which it is enabled.
 type Any<'w, 's, D, F = ()> = Query<'w, 's, D, (F, Allow<Disabled>)>;
 

@@ -14,10 +14,8 @@ use bevy::{
     },
 };
 
-use super::table::StandIns;
+use super::{assign::Original, table::StandIns};
 use crate::{texture::slots::RequeueSystems, view::pipelines::AwaitPipelines};
-
-type Original = MeshMaterial3d<StandardMaterial>;
 
 pub(super) fn plugin(app: &mut App) {
     if let Some(render_app) = app.get_sub_app_mut(RenderApp) {

@@ -1,7 +1,5 @@
 //! From a material's key to the shader defs and the layout of one pipeline.
 
-use std::marker::PhantomData;
-
 use bevy::{
     asset::uuid_handle,
     mesh::MeshVertexBufferLayoutRef,
@@ -109,7 +107,6 @@ pub struct Variant<'a, M: TexelMaterial> {
     pub cull: Option<Face>,
     /// The constant bias of the depth test.
     pub depth_bias: i32,
-    material: PhantomData<M>,
 }
 
 impl<'a, M: TexelMaterial> Variant<'a, M> {
@@ -127,7 +124,6 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
             defs: Vec::new(),
             cull: Some(Face::Back),
             depth_bias: 0,
-            material: PhantomData,
         }
     }
 
