@@ -27,7 +27,8 @@
 //! | Colour or flash one entity | [`Tint`] |
 //! | Extend those materials, or write another | [`TexelAppExt`], [`TexelMaterial`], [`Format`] |
 //! | Filter shadows, and see how | [`ShadowSampling`], [`DebugView`], [`DepthExport`] |
-//! | Build an options menu | [`Quality`], [`QualityTiers`], [`MsaaRequest`], [`MsaaStatus`] |
+//! | Build an options menu | [`Quality`], [`QualityStatus`], [`MsaaRequest`], [`MsaaStatus`] |
+//! | Build a loading screen | [`Readiness`] |
 //! | Find out what was refused | [`Problems`] |
 //!
 //! Files reload when the game turns on Bevy's `file_watcher` feature.
@@ -41,6 +42,7 @@ mod debug_view;
 #[cfg(feature = "editor")]
 mod editor;
 mod file;
+mod locking;
 mod material;
 mod mipmap;
 mod msaa;
@@ -53,6 +55,7 @@ mod schedule;
 mod shadow;
 mod texture;
 mod view;
+mod warming;
 mod water;
 
 pub use blinn_phong::{BlinnPhongMaterial, Cull};
@@ -80,8 +83,8 @@ pub use msaa::{CameraMsaaRequest, MsaaLimit, MsaaPlugin, MsaaRequest, MsaaStatus
 pub use plugins::{BlinnPhongPlugin, TexelPlugins};
 pub use problems::{Flaw, Position, Problem, Problems, Severity};
 pub use quality::{
-    ActiveQualityTiers, Quality, QualityOverrides, QualityPlugin, QualityTier, QualityTiers,
-    TierShadows,
+    ActiveQualityTiers, Quality, QualityOverrides, QualityPlugin, QualityStatus, QualityTier,
+    QualityTiers, TierShadows,
 };
 pub use sampler::{
     Address, Border, Compare, Emulation, Filter, MagFilter, MipFilter, PresetRef, SamplerPreset,
@@ -93,6 +96,7 @@ pub use texture::{
     ActiveTextureRules, MaterialRule, MipProgress, Samplers, TextureInfo, TexturePlugin,
     TextureRule, TextureRules,
 };
+pub use warming::{HelperCamera, Pending, Readiness};
 pub use water::{FlowMap, Ripples, WaterMaterial, WaterPlugin, Wave};
 
 #[cfg(doctest)]
@@ -104,10 +108,11 @@ pub mod prelude {
     pub use crate::{
         ActiveQualityTiers, ActiveTextureRules, Address, BlinnPhongMaterial, Border, BumpMap,
         Compare, ConvertAllToBlinnPhong, ConvertToBlinnPhong, DebugMode, DebugView, Filter,
-        KeepStandardMaterial, MagFilter, MipFilter, MipProgress, MipmapOptions, MsaaRequest,
-        MsaaStatus, NormalMap, PresetRef, Problems, Quality, QualityTiers, ReflectionMap, Ripples,
-        SamplerPreset, Samplers, Shading, ShadowFilter, ShadowSampling, TexelAppExt, TexelPlugins,
-        TextureMap, TextureRule, TextureRules, Tint, UvTransform, WaterMaterial, Wave,
+        HelperCamera, KeepStandardMaterial, MagFilter, MipFilter, MipProgress, MipmapOptions,
+        MsaaRequest, MsaaStatus, NormalMap, PresetRef, Problems, Quality, QualityStatus,
+        QualityTiers, Readiness, ReflectionMap, Ripples, SamplerPreset, Samplers, Shading,
+        ShadowFilter, ShadowSampling, TexelAppExt, TexelPlugins, TextureMap, TextureRule,
+        TextureRules, Tint, UvTransform, WaterMaterial, Wave,
     };
     #[cfg(feature = "editor")]
     pub use crate::{TexelEditor, TexelEditorPlugin};

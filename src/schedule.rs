@@ -5,7 +5,7 @@ use bevy::prelude::*;
 use crate::problems::Problems;
 
 /// This crate's work in `Last`, in this order, after Bevy has sent the frame's asset events.
-/// A setting that is changed before its set shows in the same frame.
+/// A setting that is changed before its set is taken up in the same frame.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TexelSystems {
     /// Reports what reading files found, and reloads those whose parents changed.
@@ -20,12 +20,16 @@ pub enum TexelSystems {
     DebugViews,
     /// Gives each camera its MSAA and its status.
     Msaa,
+    /// Applies all those settings together, once the pipelines that they need are ready.
+    Switch,
     /// Finds the images of the materials that changed.
     Slots,
     /// Gives each image its sampler and mips.
     Textures,
     /// Has 2D and UI materials bind their changed images again.
     Refresh,
+    /// Counts what is on its way, for [`Readiness`](crate::Readiness).
+    Readiness,
 }
 
 /// What every part needs.
@@ -36,7 +40,8 @@ impl Plugin for SchedulePlugin {
     fn build(&self, app: &mut App) {
         use TexelSystems::*;
         let sets = (
-            Files, Presets, Quality, Shadows, DebugViews, Msaa, Slots, Textures, Refresh,
+            Files, Presets, Quality, Shadows, DebugViews, Msaa, Switch, Slots, Textures, Refresh,
+            Readiness,
         );
         app.init_resource::<Problems>()
             .configure_sets(Last, sets.chain());

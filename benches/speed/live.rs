@@ -2,7 +2,10 @@
 
 use std::{path::Path, time::Duration};
 
-use bevy::{prelude::*, render::RenderPlugin};
+use bevy::{
+    prelude::*,
+    render::{RenderPlugin, render_resource::PipelineCache},
+};
 use bevy_texel::{cli::Headless, prelude::*};
 
 use crate::{Bench, SMALL, frames::studio, loading::mixed_scene, plugins_in, timed};
@@ -68,7 +71,7 @@ fn saver(materials: usize, ours: bool) -> impl FnMut() -> Duration {
             while app.picture() == before {
                 app.frame().unwrap();
             }
-            while app.is_loading() {
+            while ours && app.world().resource::<Readiness>().pending().files > 0 {
                 app.frame().unwrap();
             }
         });
@@ -76,10 +79,8 @@ fn saver(materials: usize, ours: bool) -> impl FnMut() -> Duration {
     }
 }
 
-/// The worst of the frames in which a scene gets its first 4x MSAA. With `tier`, anisotropy, the
-/// shadow filter and the shadow map change too. Plain Bevy skips each mesh until its pipeline is
-/// ready, and the count is of the frames with one missing.
-fn switch(materials: usize, tier: bool, ours: bool) -> (Duration, usize) {
+/// A scene without MSAA, whose pipelines compile on the task pool.
+fn before_switch(materials: usize, ours: bool) -> Headless {
     let mut app = App::new();
     app.add_plugins(plugins_in(crate::ASSETS.as_ref(), false).set(RenderPlugin::default()));
     if ours {
@@ -88,11 +89,13 @@ fn switch(materials: usize, tier: bool, ours: bool) -> (Duration, usize) {
     let mut app = Headless::new(app, SMALL).unwrap();
     mixed_scene(app.world_mut(), materials, ours);
     app.settle().unwrap();
-    let world = app.world_mut();
-    let camera = world
-        .query_filtered::<Entity, With<Camera>>()
-        .single(world)
-        .unwrap();
+    app
+}
+
+/// Asks for 4x MSAA. With `tier`, anisotropy, the shadow filter and the shadow map change too.
+fn ask_for_switch(world: &mut World, tier: bool, ours: bool) {
+    let mut cameras = world.query_filtered::<Entity, (With<Camera>, Without<HelperCamera>)>();
+    let camera = cameras.single(world).unwrap();
     match (ours, tier) {
         (true, true) => world.insert_resource(Quality {
             tier: "medium".into(),
@@ -107,15 +110,53 @@ fn switch(materials: usize, tier: bool, ours: bool) -> (Duration, usize) {
     if tier && !ours {
         world.insert_resource(bevy::light::DirectionalLightShadowMap { size: 1024 });
     }
-    let (mut worst, mut incomplete) = (Duration::ZERO, 0);
-    for frame in 0.. {
-        worst = worst.max(timed(|| app.frame().unwrap()));
-        incomplete += usize::from(app.is_compiling());
-        if frame > 5 && !app.is_compiling() {
-            break;
+}
+
+/// The time of each frame until a switch is whole. Plain Bevy leaves meshes out of all but the last.
+fn switch_frames(app: &mut Headless, ours: bool) -> Vec<Duration> {
+    let is_whole = |app: &Headless| match ours {
+        true => app.world().resource::<Readiness>().is_ready(),
+        false => {
+            let cache = app.render_world().resource::<PipelineCache>();
+            cache.waiting_pipelines().next().is_none()
         }
+    };
+    let mut frames = Vec::new();
+    while frames.is_empty() || !is_whole(app) {
+        frames.push(timed(|| app.frame().unwrap()));
     }
-    (worst, incomplete)
+    frames
+}
+
+fn first_switch(materials: usize, tier: bool, ours: bool) -> (Duration, [f64; 1]) {
+    let mut app = before_switch(materials, ours);
+    ask_for_switch(app.world_mut(), tier, ours);
+    let frames = switch_frames(&mut app, ours);
+    let all: Duration = frames.iter().sum();
+    (
+        frames.into_iter().max().unwrap(),
+        [all.as_secs_f64() * 1000.0],
+    )
+}
+
+/// The longest frame of a switch between two tiers that `Readiness` has warmed, or else the longest
+/// of as many ordinary frames in the costlier tier.
+fn warmed_switch(materials: usize) -> impl FnMut(bool) -> (Duration, [f64; 1]) {
+    let mut app = before_switch(materials, true);
+    app.world_mut().resource_mut::<Readiness>().warm_tiers();
+    let mut count = 0;
+    move |is_switch| {
+        let frames = if is_switch {
+            app.insert_resource(Quality::new("low"));
+            app.settle().unwrap();
+            app.insert_resource(Quality::new("high"));
+            switch_frames(&mut app, true)
+        } else {
+            (0..count).map(|_| timed(|| app.frame().unwrap())).collect()
+        };
+        count = frames.len();
+        (frames.into_iter().max().unwrap(), [count as f64])
+    }
 }
 
 pub fn run(bench: &mut Bench) {
@@ -128,11 +169,14 @@ pub fn run(bench: &mut Bench) {
     for (kind, materials) in [("msaa", 1), ("msaa", 100), ("tier", 1), ("tier", 100)] {
         let name = format!("live/{kind}_switch_{materials}");
         if bench.wants(&name) {
-            let side = |ours| {
-                let (worst, incomplete) = switch(materials, kind == "tier", ours);
-                (worst, [incomplete as f64])
-            };
-            bench.compare_with(&name, None, ["frames with meshes missing"], side);
+            let side = |ours| first_switch(materials, kind == "tier", ours);
+            bench.compare_with(&name, Some(0.33), ["until it is whole, ms"], side);
+        }
+    }
+    for materials in [1, 100, 2000] {
+        let name = format!("live/warmed_switch_{materials}");
+        if bench.wants(&name) {
+            bench.compare_with(&name, Some(0.67), ["frames"], warmed_switch(materials));
         }
     }
 }

@@ -2,18 +2,22 @@
 
 use std::{
     path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use bevy::{
     app::PluginGroupBuilder,
-    asset::{RecursiveDependencyLoadState, UntypedAssetId},
+    asset::UntypedAssetId,
     camera::RenderTarget,
     diagnostic::FrameCount,
     image::ToExtents,
     prelude::*,
     render::{
-        RenderApp, RenderPlugin,
+        Render, RenderApp, RenderPlugin,
         error_handler::{RenderErrorHandler, RenderErrorPolicy},
         render_asset::RenderAssets,
         render_resource::*,
@@ -27,16 +31,14 @@ use bevy::{
 use super::rendered::Rendered;
 use crate::{
     blinn_phong::BlinnPhongMaterial,
-    file::loader::Files,
     quality::ActiveQualityTiers,
-    texture::{ActiveTextureRules, Inventory, MipProgress},
+    texture::ActiveTextureRules,
+    warming::{Readiness, ReadinessPlugin, WarmingSystems},
     water::WaterMaterial,
 };
 
 /// How long loading and compiling may take before something counts as stuck.
 const PATIENCE: Duration = Duration::from_secs(300);
-/// A change takes up to this many frames to pass from one stage to the next.
-const QUIET_FRAMES: usize = 4;
 
 /// Four bytes a pixel, from the top left.
 #[derive(Clone, PartialEq)]
@@ -84,6 +86,8 @@ pub struct Headless {
     /// The image.
     pub target: Handle<Image>,
     rendered: Rendered,
+    /// For an app without the plugins.
+    is_watching: Option<Arc<AtomicBool>>,
 }
 
 impl Headless {
@@ -115,6 +119,8 @@ impl Headless {
             )));
             RenderErrorPolicy::StopRendering
         }));
+        let is_watching =
+            (!app.is_plugin_added::<ReadinessPlugin>()).then(|| lend_readiness(&mut app));
         app.finish();
         let world = app.world_mut();
         let device = world
@@ -145,6 +151,7 @@ impl Headless {
             app,
             target,
             rendered,
+            is_watching,
         })
     }
 
@@ -180,40 +187,27 @@ impl Headless {
     /// Runs frames until everything is loaded, built and compiled.
     pub fn settle(&mut self) -> Result<(), String> {
         let start = Instant::now();
-        let mut quiet = 0;
-        while quiet < QUIET_FRAMES {
-            self.frame()?;
-            quiet = if self.is_compiling() || self.is_loading() {
-                0
-            } else {
-                quiet + 1
-            };
+        self.watch(true);
+        self.frame()?;
+        while !self.world().resource::<Readiness>().is_ready() {
             if start.elapsed() > PATIENCE {
-                let stuck = if self.is_compiling() {
-                    "compiling"
-                } else {
-                    "loading"
-                };
-                return Err(format!("{stuck} never finished"));
+                let pending = self.world().resource::<Readiness>().pending();
+                return Err(format!("loading never finished: {pending:?}"));
             }
+            self.frame()?;
         }
+        self.watch(false);
         Ok(())
     }
 
-    /// Whether a pipeline is not ready, so that the last frame may have skipped a mesh.
-    pub fn is_compiling(&self) -> bool {
-        // The render thread is one frame behind, and more while it has no device.
-        let last = self.rendered.last();
-        last.is_compiling || self.frame_count().wrapping_sub(last.frame) > 1
+    fn watch(&self, is_on: bool) {
+        if let Some(is_watching) = &self.is_watching {
+            is_watching.store(is_on, Ordering::Relaxed);
+        }
     }
 
     fn frame_count(&self) -> u32 {
         self.world().resource::<FrameCount>().0
-    }
-
-    /// Whether a file, an image or a mip chain that the scene needs is on its way.
-    pub fn is_loading(&mut self) -> bool {
-        is_loading(self.world_mut())
     }
 
     /// The last frame.
@@ -275,6 +269,24 @@ impl Headless {
     }
 }
 
+/// Gives plain Bevy a [`Readiness`] that works only while the flag is set. It must cost nothing in
+/// the frames that the plugins are timed against.
+fn lend_readiness(app: &mut App) -> Arc<AtomicBool> {
+    let flag = Arc::new(AtomicBool::new(false));
+    let systems = || {
+        let flag = flag.clone();
+        WarmingSystems.run_if(move || flag.load(Ordering::Relaxed))
+    };
+    app.add_plugins(ReadinessPlugin)
+        .configure_sets(Last, systems());
+    if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
+        render_app
+            .configure_sets(ExtractSchedule, systems())
+            .configure_sets(Render, systems());
+    }
+    flag
+}
+
 /// Assets that a scene needs and that no component holds yet.
 #[derive(Resource, Default)]
 pub(super) struct Needed(pub Vec<UntypedHandle>);
@@ -319,21 +331,4 @@ pub(super) fn assets_in_use(world: &mut World) -> Vec<UntypedAssetId> {
             .map(UntypedHandle::id),
     );
     ids
-}
-
-fn is_loading(world: &mut World) -> bool {
-    let ids = assets_in_use(world);
-    let server = world.resource::<AssetServer>();
-    let loading = |id: UntypedAssetId| {
-        matches!(
-            server.recursive_dependency_load_state(id),
-            RecursiveDependencyLoadState::Loading
-        )
-    };
-    ids.into_iter().any(loading)
-        || Inventory::of(world).is_some_and(Inventory::is_unsettled)
-        || world.get_resource().is_some_and(Files::is_reloading)
-        || world
-            .get_resource::<MipProgress>()
-            .is_some_and(|progress| progress.pending > 0)
 }

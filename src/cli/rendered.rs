@@ -1,25 +1,24 @@
 //! What the render world reports after each frame, on whichever thread it runs.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bevy::{
     diagnostic::FrameCount,
-    material::descriptor::PipelineDescriptor,
     prelude::*,
     render::{
         Render, RenderApp, RenderSystems,
         render_asset::RenderAssets,
-        render_resource::{CachedPipeline, CachedPipelineState, PipelineCache},
-        renderer::RenderDevice,
+        render_resource::{CachedPipelineState, PipelineCache},
         texture::GpuImage,
     },
     shader::ShaderCacheError,
 };
 
+use crate::locking::lock;
+
 #[derive(Default)]
 pub(super) struct Report {
     pub frame: u32,
-    pub is_compiling: bool,
     pub shader_error: Option<String>,
     pub target: Option<GpuImage>,
 }
@@ -36,7 +35,6 @@ impl Rendered {
             let images = world.resource::<RenderAssets<GpuImage>>();
             *theirs.last() = Report {
                 frame: world.resource::<FrameCount>().0,
-                is_compiling: is_compiling(cache, world.resource()),
                 shader_error: shader_error(cache),
                 target: images.get(target).cloned(),
             };
@@ -47,21 +45,8 @@ impl Rendered {
     }
 
     pub(super) fn last(&self) -> MutexGuard<'_, Report> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
-}
-
-fn is_compiling(cache: &PipelineCache, device: &RenderDevice) -> bool {
-    // Without compute, Bevy queues a pipeline whose shader it never loads.
-    let can_finish = |pipeline: &CachedPipeline| {
-        matches!(
-            pipeline.descriptor,
-            PipelineDescriptor::RenderPipelineDescriptor(_)
-        ) || device.limits().max_compute_workgroups_per_dimension > 0
-    };
-    cache
-        .waiting_pipelines()
-        .any(|id| cache.pipelines().nth(id).is_none_or(can_finish))
 }
 
 fn shader_error(cache: &PipelineCache) -> Option<String> {

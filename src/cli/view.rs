@@ -27,6 +27,7 @@ use crate::{
     quality::{ActiveQualityTiers, QualityTiers},
     sampler::SamplerPreset,
     texture::{ActiveTextureRules, Samplers, TextureRules, chart::chart_image},
+    warming::Readiness,
     water::WaterMaterial,
 };
 
@@ -286,11 +287,13 @@ fn spawn_model(
     assets: Res<AssetServer>,
     files: Res<Assets<Gltf>>,
     mut needed: ResMut<Needed>,
+    mut readiness: ResMut<Readiness>,
     mut spawned: Local<bool>,
     mut commands: Commands,
 ) {
     if needed.0.is_empty() {
         needed.0.push(assets.load::<Gltf>(&subject.path).untyped());
+        readiness.wait_for(&needed.0[0]);
     }
     let file = files
         .get(needed.0[0].id().typed::<Gltf>())

@@ -16,7 +16,7 @@ use super::{
     table::StandIns,
     twin::{LostInLoading, Variation},
 };
-use crate::{blinn_phong::BlinnPhongMaterial, material::DrawnInstead};
+use crate::{blinn_phong::BlinnPhongMaterial, material::DrawnInstead, warming::Readiness};
 
 #[cfg(feature = "gltf")]
 type MaterialName = bevy::gltf::GltfMaterialName;
@@ -104,6 +104,7 @@ pub(super) fn assign(
     mut materials: ResMut<Assets<BlinnPhongMaterial>>,
     mut table: ResMut<StandIns>,
     mut drawn_instead: ResMut<DrawnInstead>,
+    (server, mut readiness): (Res<AssetServer>, ResMut<Readiness>),
 ) {
     table.changed.clear();
     let was_all = std::mem::replace(&mut *changes.converted_all, all.is_some());
@@ -158,7 +159,10 @@ pub(super) fn assign(
         let named =
             named.filter(|_| *named_for.entry(entity).or_insert(original.id()) == original.id());
         match (named, conversion, standards.get(original)) {
-            (Some(named), ..) => table.use_named(entity, original.id(), &named),
+            (Some(named), ..) => {
+                readiness.wait_if_loading(&named, &server);
+                table.use_named(entity, original.id(), &named);
+            }
             (None, Some(conversion), Some(standard)) => {
                 let variation = Variation {
                     shading: conversion.shading,

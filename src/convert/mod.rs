@@ -15,7 +15,10 @@ mod twin;
 
 use bevy::{asset::AssetEventSystems, platform::collections::HashMap, prelude::*};
 
-use crate::{blinn_phong::BlinnPhongMaterial, material::Shading, schedule::TexelSystems};
+use crate::{
+    blinn_phong::BlinnPhongMaterial, material::Shading, schedule::TexelSystems,
+    warming::readiness::follow_setting,
+};
 
 /// Draws the `StandardMaterial`s on and below this entity as [`BlinnPhongMaterial`]s, those that
 /// spawn later too. The entities keep their components, and edits to their materials show in the
@@ -65,12 +68,14 @@ pub(crate) fn plugin(app: &mut App) {
                     table::follow_originals.run_if(has_originals),
                 )
                     .chain()
-                    .after(TexelSystems::Msaa)
+                    .after(TexelSystems::Switch)
                     .before(TexelSystems::Slots),
                 table::follow_stand_ins
                     .after(TexelSystems::Slots)
                     .before(TexelSystems::Textures),
             ),
         );
+    follow_setting::<ConvertToBlinnPhong>(app);
+    follow_setting::<ConvertAllToBlinnPhong>(app);
     draw::plugin(app);
 }

@@ -11,6 +11,7 @@ use crate::{
     },
     problems::{Flaw, Owner, Problem, Problems, asset_name, path_text},
     texture::{ActiveTextureRules, MaterialRule, TextureRules},
+    warming::Readiness,
 };
 
 #[derive(Default)]
@@ -101,12 +102,16 @@ pub(super) fn follow_rules(
     server: Res<AssetServer>,
     mut files: ResMut<ModelFiles>,
     mut problems: ResMut<Problems>,
+    mut readiness: ResMut<Readiness>,
 ) {
     let id = active.map(|active| active.0.id());
     // While another file loads, or if it is broken, the rules before it stay.
     let rules = id.map_or(Some(&[][..]), |id| Some(&assets.get(id)?.materials));
     if let Some(rules) = rules.filter(|rules| *rules != files.rules) {
         files.replace(rules, &formats, &server);
+        for (.., file) in files.by_path.values().flat_map(|model| &model.entries) {
+            readiness.wait_if_loading(file, &server);
+        }
     } else if std::mem::take(&mut files.needs_report) {
         let file = asset_name(&server, id.unwrap_or_default());
         let errors = files.flaws.iter().map(|flaw| Problem::error(&file, flaw));

@@ -5,7 +5,7 @@ mod pass;
 mod shadow_maps;
 
 use bevy::{
-    ecs::entity::EntityHashSet,
+    ecs::entity::{EntityHashMap, EntityHashSet},
     prelude::*,
     render::{RenderApp, sync_world::RenderEntity},
 };
@@ -14,13 +14,17 @@ use serde::{Deserialize, Serialize};
 pub use export::{DepthExport, DepthFormat, ShadowMapChoice, pack_f32, unpack_f32};
 
 use crate::{
-    material::{MIP_COLORS, MaterialLimits, ShadingPlugin},
+    material::{Look, MIP_COLORS, ShadingPlugin},
     msaa::{DepthReaders, MsaaPlugin},
     problems::{Owner, Problem, Problems, asset_name},
     sampler::PresetRef,
     schedule::{TexelSystems, add_once, add_part},
     shadow::{Comparison, ShadowFilter},
     texture::presets::Presets,
+    warming::{
+        readiness::follow_setting,
+        switch::{ApplySystems, Switch},
+    },
 };
 
 /// Adds [`DebugView`] and [`DepthExport`].
@@ -35,7 +39,14 @@ impl Plugin for DebugViewPlugin {
             .init_resource::<DepthReaders>()
             .register_type::<DebugView>()
             .register_type::<DepthExport>()
-            .add_systems(Last, gather_requests.in_set(TexelSystems::DebugViews));
+            .add_systems(
+                Last,
+                (
+                    gather_requests.in_set(TexelSystems::DebugViews),
+                    apply_requests.in_set(ApplySystems),
+                ),
+            );
+        follow_setting::<DebugView>(app);
         if app.get_sub_app(RenderApp).is_some() {
             pass::plugin(app);
         }
@@ -149,15 +160,62 @@ fn reads_depth(view: Option<&DebugView>, export: Option<&DepthExport>) -> bool {
 /// One camera's wishes, checked, with lights as their render-world entities.
 #[derive(Clone)]
 struct Request {
+    in_render_world: Entity,
     reads_depth: bool,
     view: Option<DebugView>,
     split: Option<Comparison>,
     exports: Vec<(Option<ShadowMapChoice>, AssetId<Image>, DepthFormat)>,
 }
 
-/// By render-world camera.
+impl Request {
+    /// The shader def of the pass that draws its view, and whether that reads a shadow map.
+    fn job(&self) -> Option<(&'static str, bool)> {
+        match self.view.as_ref()?.mode {
+            DebugMode::Depth => Some(("DEPTH", false)),
+            DebugMode::RawDepth => Some(("RAW_DEPTH", false)),
+            DebugMode::ShadowMap => Some(("SHADOW_MAP", true)),
+            DebugMode::ShadowCompare => Some(("SHADOW_COMPARE", true)),
+            DebugMode::ShadowMask => Some(("SHADOW_MASK", false)),
+            _ => self.split.map(|_| (DIVIDER_ONLY, false)),
+        }
+    }
+}
+
+const DIVIDER_ONLY: &str = "DIVIDER_ONLY";
+
+/// By main-world camera.
 #[derive(Resource, Clone, Default)]
-struct Requests(Vec<(Entity, Request)>);
+struct Requests {
+    wanted: EntityHashMap<Request>,
+    /// These keep their old views while a switch waits.
+    in_force: EntityHashMap<Request>,
+}
+
+fn apply_requests(switch: Res<Switch>, mut requests: ResMut<Requests>) {
+    let mut before = std::mem::take(&mut requests.in_force);
+    let mut now = requests.wanted.clone();
+    if !switch.is_open() {
+        before.retain(|camera, _| switch.drawn(*camera).is_some());
+        for (camera, request) in now
+            .iter_mut()
+            .filter(|(camera, _)| switch.drawn(**camera).is_some())
+        {
+            let old = before.remove(camera);
+            request.reads_depth |= old.as_ref().is_some_and(|old| old.reads_depth);
+            (request.view, request.split) = old.map_or((None, None), |old| (old.view, old.split));
+        }
+        now.extend(before.into_iter().map(|(camera, old)| {
+            (
+                camera,
+                Request {
+                    exports: Vec::new(),
+                    ..old
+                },
+            )
+        }));
+    }
+    requests.in_force = now;
+}
 
 fn gather_requests(
     cameras: Query<(Entity, &RenderEntity, AnyOf<(&DebugView, &DepthExport)>), With<Camera3d>>,
@@ -166,7 +224,8 @@ fn gather_requests(
     presets: Res<Presets>,
     server: Res<AssetServer>,
     mut requests: ResMut<Requests>,
-    mut limits: ResMut<MaterialLimits>,
+    mut look: ResMut<Look>,
+    mut switch: ResMut<Switch>,
     mut depth_readers: ResMut<DepthReaders>,
     mut problems: ResMut<Problems>,
     mut reported: Local<EntityHashSet>,
@@ -181,8 +240,12 @@ fn gather_requests(
     };
     let mut gone = std::mem::take(&mut *reported);
     let mut debug_views = false;
-    requests.0.clear();
-    depth_readers.0.clear();
+    requests.wanted.clear();
+    let readers = requests
+        .in_force
+        .iter()
+        .filter(|(_, request)| request.reads_depth);
+    depth_readers.0 = readers.map(|(camera, _)| *camera).collect();
     for (entity, render_entity, (view, export)) in &cameras {
         let mut found = Vec::new();
         let split = view.and_then(|view| view.split.as_ref()).and_then(|split| {
@@ -214,15 +277,21 @@ fn gather_requests(
         });
         let reads_depth = reads_depth(view.as_ref(), export);
         depth_readers.0.extend(reads_depth.then_some(entity));
-        requests.0.push((
-            render_entity.id(),
-            Request {
-                reads_depth,
-                view,
-                split,
-                exports,
-            },
-        ));
+        let request = Request {
+            in_render_world: render_entity.id(),
+            reads_depth,
+            view,
+            split,
+            exports,
+        };
+        let shown = requests.in_force.get(&entity).and_then(Request::job);
+        let new = request
+            .job()
+            .filter(|job| Some(*job) != shown && switch.drawn(entity).is_some());
+        switch
+            .wanted
+            .change_view(entity, |change| change.pass = new.map(|job| job.0));
+        requests.wanted.insert(entity, request);
         problems.set(Owner::Camera(entity, "debug"), found);
         gone.remove(&entity);
         reported.insert(entity);
@@ -230,8 +299,5 @@ fn gather_requests(
     for entity in gone {
         problems.clear(Owner::Camera(entity, "debug"));
     }
-    limits.set_if_neq(MaterialLimits {
-        debug_views,
-        ..*limits
-    });
+    look.debug_views = debug_views;
 }

@@ -3,6 +3,7 @@
 use bevy::{
     asset::{embedded_asset, load_embedded_asset},
     core_pipeline::{Core3d, Core3dSystems, FullscreenShader, tonemapping::tonemapping},
+    ecs::system::SystemParam,
     pbr::{MeshPipeline, MeshPipelineKey, MeshViewBindGroup, ShadowSamplers, ViewKeyCache},
     platform::collections::HashMap,
     prelude::*,
@@ -19,12 +20,12 @@ use bevy::{
 };
 
 use super::{
-    DebugMode, DebugView, DepthFormat, Requests,
+    DIVIDER_ONLY, DebugMode, DebugView, DepthFormat, Requests,
     shadow_maps::{LightKind, ShadowMap, ShadowMaps},
 };
 use crate::{
     view::frame::{self, FrameSystems, SharedFrame, ViewDebug, ViewFrame},
-    view::pipelines::AwaitPipelines,
+    warming::rehearsal::Rehearsal,
 };
 
 pub(super) fn plugin(app: &mut App) {
@@ -51,8 +52,9 @@ pub(super) fn plugin(app: &mut App) {
                 prepare_draws
                     .in_set(RenderSystems::PrepareBindGroups)
                     .after(FrameSystems),
+                warm_passes.in_set(RenderSystems::PrepareResources),
             )
-                .distributive_run_if(|requests: Res<Requests>| !requests.0.is_empty()),
+                .distributive_run_if(|requests: Res<Requests>| !requests.in_force.is_empty()),
         )
         .add_systems(
             Core3d,
@@ -61,8 +63,8 @@ pub(super) fn plugin(app: &mut App) {
 }
 
 fn extract(main: Extract<Res<Requests>>, mut requests: ResMut<Requests>, mut commands: Commands) {
-    for (camera, _) in &requests.0 {
-        if let Ok(mut camera) = commands.get_entity(*camera) {
+    for request in requests.in_force.values() {
+        if let Ok(mut camera) = commands.get_entity(request.in_render_world) {
             camera.try_remove::<(ViewDebug, Draws)>();
         }
     }
@@ -88,7 +90,8 @@ fn prepare_views(
     mut commands: Commands,
 ) {
     frame.wanted = true;
-    for (entity, request) in &requests.0 {
+    for request in requests.in_force.values() {
+        let entity = &request.in_render_world;
         let Ok((mut camera, view)) = cameras.get_mut(*entity) else {
             continue;
         };
@@ -222,6 +225,67 @@ impl Pipelines {
     }
 }
 
+#[derive(SystemParam)]
+struct Passes<'w> {
+    pipelines: ResMut<'w, Pipelines>,
+    mesh: Res<'w, MeshPipeline>,
+    fullscreen: Res<'w, FullscreenShader>,
+    cache: Res<'w, PipelineCache>,
+}
+
+impl Passes<'_> {
+    fn pipeline(&mut self, key: Key) -> CachedRenderPipelineId {
+        if !self.pipelines.queued.contains_key(&key) {
+            let descriptor = self.pipelines.descriptor(key, &self.mesh, &self.fullscreen);
+            let id = self.cache.queue_render_pipeline(descriptor);
+            self.pipelines.queued.insert(key, id);
+        }
+        self.pipelines.queued[&key]
+    }
+}
+
+fn export_job(format: DepthFormat) -> &'static str {
+    match format {
+        DepthFormat::Float => "EXPORT_FLOAT",
+        DepthFormat::Packed => "EXPORT_PACKED",
+    }
+}
+
+/// Queues the passes that will be drawn after the switch that is rehearsed, which waits for them.
+fn warm_passes(
+    requests: Res<Requests>,
+    rehearsal: Res<Rehearsal>,
+    cameras: Query<&ExtractedView>,
+    view_keys: Res<ViewKeyCache>,
+    mut passes: Passes,
+) {
+    let Some(target) = rehearsal.target() else {
+        return;
+    };
+    for (camera, request) in &requests.wanted {
+        let Ok(view) = cameras.get(request.in_render_world) else {
+            continue;
+        };
+        let Some(now) = view_keys.get(&view.retained_view_entity) else {
+            continue;
+        };
+        let view_key = target.change_of(*camera).applied_to(*now);
+        let exports = request.exports.iter();
+        let exports =
+            exports.map(|(map, _, format)| ((export_job(*format), map.is_some()), format.format()));
+        for ((job, reads_map), target) in
+            exports.chain(request.job().map(|job| (job, view.target_format)))
+        {
+            passes.pipeline(Key {
+                view: view_key,
+                job,
+                multisampled_source: !reads_map && view_key.msaa_samples() > 1,
+                target,
+            });
+        }
+    }
+}
+
 enum Output {
     Camera(Rect),
     Image(TextureView),
@@ -242,17 +306,13 @@ fn prepare_draws(
     shadow_maps: ShadowMaps,
     images: Res<RenderAssets<GpuImage>>,
     (view_keys, samplers): (Res<ViewKeyCache>, Res<ShadowSamplers>),
-    (mesh_pipeline, fullscreen, cache): (
-        Res<MeshPipeline>,
-        Res<FullscreenShader>,
-        Res<PipelineCache>,
-    ),
+    cache: Res<PipelineCache>,
     (device, queue, adapter): (Res<RenderDevice>, Res<RenderQueue>, Res<RenderAdapterInfo>),
-    mut pipelines: ResMut<Pipelines>,
-    mut await_pipelines: ResMut<AwaitPipelines>,
+    mut passes: Passes,
     mut commands: Commands,
 ) {
-    for (entity, request) in &requests.0 {
+    for request in requests.in_force.values() {
+        let entity = &request.in_render_world;
         let Ok((view, depth)) = cameras.get(*entity) else {
             continue;
         };
@@ -276,15 +336,6 @@ fn prepare_draws(
                 multisampled_source,
                 target,
             };
-            if !pipelines.queued.contains_key(&key) {
-                let id = cache.queue_render_pipeline(pipelines.descriptor(
-                    key,
-                    &mesh_pipeline,
-                    &fullscreen,
-                ));
-                pipelines.queued.insert(key, id);
-                await_pipelines.0 = true;
-            }
             settings.source_area =
                 map.map_or(view.viewport.as_vec4(), |map| (Vec2::ZERO, map.size).into());
             let mut buffer = UniformBuffer::from(settings);
@@ -305,7 +356,7 @@ fn prepare_draws(
                 &entries,
             );
             draws.push(Draw {
-                pipeline: pipelines.queued[&key],
+                pipeline: passes.pipeline(key),
                 bind_group,
                 output,
             });
@@ -317,12 +368,8 @@ fn prepare_draws(
                 .get(*image)
                 .filter(|image| image.texture_descriptor.format == format.format());
             if let (None | Some(Some(_)), Some(image)) = (&map, image) {
-                let job = match format {
-                    DepthFormat::Float => "EXPORT_FLOAT",
-                    DepthFormat::Packed => "EXPORT_PACKED",
-                };
                 add(
-                    job,
+                    export_job(*format),
                     map.flatten().as_ref(),
                     default(),
                     format.format(),
@@ -341,21 +388,22 @@ fn prepare_draws(
                 reference: debug.reference,
                 ..default()
             };
-            let (job, source) = match (debug.mode, &map) {
-                (DebugMode::Depth, _) => (Some("DEPTH"), None),
-                (DebugMode::RawDepth, _) => (Some("RAW_DEPTH"), None),
+            let job = match (debug.mode, &map) {
+                (DebugMode::ShadowMap | DebugMode::ShadowCompare | DebugMode::ShadowMask, None) => {
+                    request.split.map(|_| (DIVIDER_ONLY, false))
+                }
                 (DebugMode::ShadowMap, Some(map)) => {
                     (settings.near, settings.range) = (map.near_and_range.x, map.near_and_range);
-                    (Some("SHADOW_MAP"), Some(map))
+                    request.job()
                 }
-                (DebugMode::ShadowCompare, Some(map)) => (Some("SHADOW_COMPARE"), Some(map)),
                 (DebugMode::ShadowMask, Some(map)) => {
                     settings.light = UVec4::new(map.index, map.kind as u32, 0, 0);
-                    (Some("SHADOW_MASK"), None)
+                    request.job()
                 }
-                _ => (request.split.map(|_| "DIVIDER_ONLY"), None),
+                _ => request.job(),
             };
-            if let Some(job) = job {
+            if let Some((job, reads_map)) = job {
+                let source = map.as_ref().filter(|_| reads_map);
                 add(
                     job,
                     source,

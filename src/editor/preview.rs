@@ -28,6 +28,7 @@ use crate::{
         chart::chart_image,
         presets::{Presets, Unusable},
     },
+    warming::HelperCamera,
 };
 
 const SIZE: UVec2 = UVec2::new(360, 150);
@@ -121,6 +122,7 @@ pub(super) fn follow_state(
             ..default()
         };
         let view = (
+            HelperCamera,
             Camera3d::default(),
             camera,
             RenderTarget::from(picture.clone()),

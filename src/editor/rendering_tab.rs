@@ -22,7 +22,7 @@ use crate::{
         write::{self, quoted},
     },
     msaa::{MsaaRequest, MsaaStatus},
-    quality::{ActiveQualityTiers, Quality, QualityTier, QualityTiers, TierInForce},
+    quality::{ActiveQualityTiers, ChosenTier, Quality, QualityTier, QualityTiers},
     sampler::SamplerPreset,
     shadow::ShadowSampling,
 };
@@ -68,7 +68,7 @@ impl RenderingTab {
             .min_by_key(|camera| camera.1.order)
             .map(|camera| camera.0);
         scrolling(ui, |ui| {
-            if desk.world.contains_resource::<TierInForce>() {
+            if desk.world.contains_resource::<ChosenTier>() {
                 self.tier(ui, desk, camera);
             }
             if let Some(camera) = camera {
@@ -117,7 +117,7 @@ impl RenderingTab {
             .get_resource::<ActiveQualityTiers>()
             .map(|active| &active.0);
         let tiers = active.and_then(|active| world.resource::<Assets<QualityTiers>>().get(active));
-        let in_force = world.resource::<TierInForce>().0.as_ref();
+        let in_force = world.resource::<ChosenTier>().0.as_ref();
         let name = in_force.map_or(controls::NOT_SET, |tier| &tier.name);
         let names = tiers
             .unwrap_or(&built_in)
@@ -131,7 +131,13 @@ impl RenderingTab {
             let reason = status
                 .reason
                 .map_or(String::new(), |reason| format!(": {reason}"));
-            ui.label(format!("MSAA is {}x{reason}", status.in_force.samples()));
+            let coming = status.pending.map_or(String::new(), |msaa| {
+                format!(", with {}x on its way", msaa.samples())
+            });
+            ui.label(format!(
+                "MSAA is {}x{coming}{reason}",
+                status.in_force.samples()
+            ));
         }
         for (requested, what) in [
             (world.contains_resource::<MsaaRequest>(), "MSAA"),

@@ -5,7 +5,7 @@
 
 use std::{
     marker::PhantomData,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use bevy::{
@@ -27,6 +27,7 @@ use super::{
     watch::{self, Lookout, Watched, Watcher},
 };
 use crate::{
+    locking::lock,
     problems::{Owner, Problem, Problems, path_text},
     schedule::{SchedulePlugin, TexelSystems, add_once, ensure_asset},
 };
@@ -86,7 +87,7 @@ struct Report {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, SharedState> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     fn draft(&self, path: &AssetPath<'static>) -> Option<Vec<u8>> {
@@ -222,10 +223,10 @@ impl Drop for Files {
     }
 }
 
-#[cfg(feature = "cli")]
 impl Files {
-    pub(crate) fn is_reloading(&self) -> bool {
-        !self.stale.is_empty() || !self.reloading.is_empty()
+    /// How many files are being read again, or wait for it.
+    pub(crate) fn reloads(&self) -> usize {
+        self.stale.len() + self.reloading.len()
     }
 }
 

@@ -4,32 +4,27 @@ use std::{hash::Hash, sync::Arc};
 
 use bevy::{
     ecs::system::StaticSystemParam,
-    material::{
-        MaterialProperties,
-        key::{ErasedMaterialKey, ErasedMaterialPipelineKey, ErasedMeshPipelineKey},
-        specialize::PrepassSpecializeFn,
-    },
-    mesh::MeshVertexBufferLayoutRef,
-    pbr::{MeshPipelineKey, PreparedMaterial, PrepassFragmentShader, PrepassVertexShader},
-    platform::collections::HashMap,
+    material::MaterialProperties,
+    pbr::{PreparedMaterial, PrepassFragmentShader, PrepassVertexShader},
+    platform::collections::{HashMap, HashSet},
     prelude::*,
     render::{
         Render, RenderApp, RenderSystems,
         erased_render_asset::{ErasedRenderAssets, ExtractedAssets, prepare_erased_assets},
-        render_resource::{CachedRenderPipelineId, PipelineCache, SpecializedMeshPipelineError},
+        render_resource::PipelineCache,
         renderer::RenderDevice,
     },
 };
 
-use super::{ReflectTexelMaterial, base::Base, draw::OwnDrawFunctions, fit::FittedGroups};
-use crate::view::{frame::SharedFrame, pipelines::AwaitPipelines};
+use super::{ReflectTexelMaterial, base::Base, draw::OwnDrawFunctions, fit::FittedGroups, prepass};
+use crate::view::frame::SharedFrame;
 
 #[derive(Resource)]
 struct Adoption<M: Material> {
     base: Base<M>,
     /// Extracted, and not prepared yet. Each has its value if its bind group may need fitting.
     waiting: HashMap<AssetId<M>, Option<M>>,
-    keys: HashMap<AssetId<M>, ErasedMaterialKey>,
+    adopted: HashSet<AssetId<M>>,
 }
 
 pub(super) fn plugin<M>(app: &mut App, base: Base<M>)
@@ -43,13 +38,12 @@ where
     let has_news = |assets: Res<ExtractedAssets<MeshMaterial3d<M>>>| {
         !assets.extracted.is_empty() || !assets.removed.is_empty()
     };
-    let has_any = |known: Res<Adoption<M>>| !known.waiting.is_empty() || !known.keys.is_empty();
+    let has_any = |known: Res<Adoption<M>>| !known.waiting.is_empty() || !known.adopted.is_empty();
     render_app
-        .init_resource::<BevysPrepassSpecializer>()
         .insert_resource(Adoption {
             base,
             waiting: default(),
-            keys: default(),
+            adopted: default(),
         })
         .add_systems(
             Render,
@@ -70,7 +64,7 @@ fn note_extracted<M: Material<Data: Eq + Hash + Clone> + Reflect>(
 ) {
     for id in &extracted.removed {
         adoption.waiting.remove(id);
-        adoption.keys.remove(id);
+        adoption.adopted.remove(id);
         fitted.remove(id.untyped());
     }
     for (id, material) in &extracted.extracted {
@@ -85,17 +79,15 @@ fn adopt<M: Material>(
     mut adoption: ResMut<Adoption<M>>,
     mut prepared: ResMut<ErasedRenderAssets<PreparedMaterial>>,
     draw_functions: Res<OwnDrawFunctions>,
-    mut await_pipelines: ResMut<AwaitPipelines>,
     mut frame: ResMut<SharedFrame>,
     mut fitted: ResMut<FittedGroups>,
-    mut bevys: ResMut<BevysPrepassSpecializer>,
     (device, pipelines): (Res<RenderDevice>, Res<PipelineCache>),
     mut param: StaticSystemParam<M::Param>,
 ) {
     let Adoption {
         base,
         waiting,
-        keys,
+        adopted,
     } = &mut *adoption;
     waiting.retain(|id, value| {
         let material = prepared.get_mut(*id);
@@ -104,7 +96,6 @@ fn adopt<M: Material>(
             return true;
         };
         draw_functions.install(properties);
-        bevys.0 = bevys.0.or(properties.prepass_specialize);
         follow_base(properties, &base.kind);
         if let (Some(value), Some(layout), false) =
             (value, &properties.material_layout, properties.bindless)
@@ -114,11 +105,10 @@ fn adopt<M: Material>(
                 fitted.insert(*id, group.bindings);
             }
         }
-        let before = keys.insert(*id, properties.material_key.clone());
-        await_pipelines.0 |= before.is_some_and(|key| key != properties.material_key);
+        adopted.insert(*id);
         false
     });
-    frame.wanted |= !keys.is_empty();
+    frame.wanted |= !adopted.is_empty();
 }
 
 /// Gives the shadows and prepasses of a material, extended or not, what its base needs there.
@@ -129,9 +119,10 @@ fn follow_base(properties: &mut MaterialProperties, base: &ReflectTexelMaterial)
 
     let has_vertex = properties.get_shader(PrepassVertexShader).is_some();
     let has_fragment = properties.get_shader(PrepassFragmentShader).is_some();
-    if has_fragment {
-        properties.prepass_specialize = Some(specialize_with_fragment);
-    }
+    properties.prepass_specialize = Some(match has_fragment {
+        true => prepass::specialize_with_fragment,
+        false => prepass::specialize,
+    });
     if let Some(shader) = &base.prepass_shader
         && (has_vertex || has_fragment || properties.alpha_mode != AlphaMode::Opaque)
     {
@@ -142,22 +133,4 @@ fn follow_base(properties: &mut MaterialProperties, base: &ReflectTexelMaterial)
             properties.add_shader(PrepassFragmentShader, shader.clone());
         }
     }
-}
-
-/// The function is private to Bevy, so it is taken from the first prepared material.
-#[derive(Resource, Default)]
-struct BevysPrepassSpecializer(Option<PrepassSpecializeFn>);
-
-/// Bevy runs a declared fragment shader in a depth-only pass only under some alpha modes. An
-/// extension may cut holes under any.
-fn specialize_with_fragment(
-    world: &mut World,
-    mut key: ErasedMaterialPipelineKey,
-    layout: &MeshVertexBufferLayoutRef,
-    properties: &Arc<MaterialProperties>,
-) -> Result<CachedRenderPipelineId, SpecializedMeshPipelineError> {
-    let mesh_key: MeshPipelineKey = key.mesh_key.downcast();
-    key.mesh_key = ErasedMeshPipelineKey::new(mesh_key | MeshPipelineKey::MAY_DISCARD);
-    let specialize = world.resource::<BevysPrepassSpecializer>().0;
-    specialize.expect("it is kept before it is replaced")(world, key, layout, properties)
 }

@@ -5,7 +5,7 @@
 //! empty ones first, then the last declared. Bevy's bind group does not fit such a layout, so one
 //! that does is made when the material is first drawn with it.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use bevy::{
     asset::UntypedAssetId,
@@ -13,7 +13,7 @@ use bevy::{
     platform::collections::HashMap,
     prelude::*,
     render::{
-        MainWorld, RenderApp, RenderStartup,
+        MainWorld, Render, RenderApp, RenderStartup, RenderSystems,
         render_resource::{
             BindGroup, BindGroupEntry, BindGroupLayoutDescriptor, BindingResources, BindingType,
             BufferInitDescriptor, BufferUsages, OwnedBindingResource, PipelineCache,
@@ -24,7 +24,11 @@ use bevy::{
 };
 
 use super::{MapSlot, bind_group::bindings_of, limits::DeviceLimits};
-use crate::problems::{Owner, Problem, Problems, path_text};
+use crate::{
+    locking::lock,
+    problems::{Owner, Problem, Problems, path_text},
+    warming::hold::Holds,
+};
 
 /// Starts the label of a fitted layout. The maps that it leaves out follow.
 const LABEL: &str = "fitted without: ";
@@ -33,8 +37,15 @@ pub(super) fn plugin(app: &mut App) {
     app.sub_app_mut(RenderApp)
         .init_resource::<FittedGroups>()
         .add_systems(RenderStartup, |mut groups: ResMut<FittedGroups>| {
-            groups.materials.clear()
+            groups.materials.clear();
+            groups.newer.clear();
         })
+        .add_systems(
+            Render,
+            take_newer
+                .run_if(|groups: Res<FittedGroups>| !groups.newer.is_empty())
+                .in_set(RenderSystems::PrepareBindGroups),
+        )
         .add_systems(
             ExtractSchedule,
             report.run_if(|groups: Res<FittedGroups>| !lock(&groups.news).is_empty()),
@@ -96,6 +107,8 @@ pub(super) fn is_fitted(layout: &BindGroupLayoutDescriptor) -> bool {
 #[derive(Resource, Default)]
 pub(super) struct FittedGroups {
     materials: HashMap<UntypedAssetId, Mutex<Fitted>>,
+    /// Edits, until they are drawn.
+    newer: HashMap<UntypedAssetId, Fitted>,
     /// The materials whose notices may have changed.
     news: Mutex<Vec<UntypedAssetId>>,
 }
@@ -106,22 +119,18 @@ struct Fitted {
     groups: HashMap<BindGroupLayoutDescriptor, BindGroup>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl FittedGroups {
     pub(super) fn insert<M: Asset>(&mut self, id: AssetId<M>, resources: BindingResources) {
-        self.remove(id.untyped());
         let fitted = Fitted {
             type_name: M::short_type_path(),
             resources,
             groups: default(),
         };
-        self.materials.insert(id.untyped(), Mutex::new(fitted));
+        self.newer.insert(id.untyped(), fitted);
     }
 
     pub(super) fn remove(&mut self, id: UntypedAssetId) {
+        self.newer.remove(&id);
         if self
             .materials
             .remove(&id)
@@ -169,6 +178,14 @@ impl FittedGroups {
         fitted.groups.insert(layout.clone(), group.clone());
         lock(&self.news).push(id);
         Some(group)
+    }
+}
+
+fn take_newer(mut groups: ResMut<FittedGroups>, holds: Res<Holds>) {
+    let drawn = groups.newer.extract_if(|id, _| !holds.holds_edit(*id));
+    for (id, fitted) in drawn.collect::<Vec<_>>() {
+        groups.remove(id);
+        groups.materials.insert(id, Mutex::new(fitted));
     }
 }
 

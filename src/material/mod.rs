@@ -14,9 +14,11 @@ mod declarations;
 mod draw;
 mod fit;
 mod limits;
+mod look;
 pub(crate) mod maps;
 mod motion;
 mod plugin;
+mod prepass;
 mod register;
 mod slot;
 mod state;
@@ -33,8 +35,9 @@ use bevy::{
 
 pub use base::ReflectTexelMaterial;
 pub(crate) use bounds::DrawnInstead;
-pub(crate) use limits::MaterialLimits;
+use limits::MaterialLimits;
 pub use limits::Shading;
+pub(crate) use look::{Look, LookPlugin, Looks};
 pub use maps::{
     BumpMap, MapTransform, NormalMap, ReflectionMap, ReflectionProjection, TextureMap, UvTransform,
 };

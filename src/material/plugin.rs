@@ -8,15 +8,15 @@ use bevy::{
 };
 
 use super::{
-    DrawnInstead, MaterialLimits, draw, fit, limits, tint,
+    DrawnInstead, LookPlugin, draw, fit, limits, prepass, tint,
     variant::{DITHER_SHADER, SECOND_UV_SET, TRANSFORMED},
 };
 use crate::{
     sampler::Emulation,
     schedule::{add_once, add_part, ensure_asset},
-    texture::{TablePlugin, TexturePlugin},
+    texture::TexturePlugin,
     view::{
-        PipelinesPlugin, frame,
+        frame,
         wgsl::{add_module, with_constants},
     },
 };
@@ -39,12 +39,10 @@ pub(crate) struct ShadingPlugin;
 impl Plugin for ShadingPlugin {
     fn build(&self, app: &mut App) {
         add_part::<TexturePlugin>(app);
-        add_once::<TablePlugin>(app);
-        add_once::<PipelinesPlugin>(app);
+        add_once::<LookPlugin>(app);
         ensure_asset::<Mesh>(app);
         let is_new_device = resource_exists_and_changed::<RenderDevice>;
-        app.init_resource::<MaterialLimits>()
-            .init_resource::<DrawnInstead>()
+        app.init_resource::<DrawnInstead>()
             .register_type::<tint::Tint>()
             .add_systems(PreUpdate, limits::follow_device.run_if(is_new_device));
         if app.get_sub_app(RenderApp).is_some() {
@@ -52,6 +50,7 @@ impl Plugin for ShadingPlugin {
             frame::plugin(app);
             tint::plugin(app);
             fit::plugin(app);
+            prepass::plugin(app);
         }
     }
 

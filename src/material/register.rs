@@ -1,19 +1,18 @@
 //! Ties a material to the plugins.
 
-use std::hash::Hash;
+use std::{any::TypeId, hash::Hash};
 
 use bevy::{
-    asset::AssetEventSystems,
     platform::collections::{HashMap, HashSet},
     prelude::*,
     reflect::GetTypeRegistration,
-    render::render_resource::AsBindGroup,
+    render::{RenderApp, render_resource::AsBindGroup},
 };
 
 use super::{
     MaterialLimits, ShadingPlugin, adopt,
     base::Base,
-    bounds,
+    bounds, look,
     motion::Motion,
     state::{Drawn, DrawnMap},
 };
@@ -31,6 +30,7 @@ use crate::{
         slots::{Bindings, Redirect, Slot, SlotState, Slots, first_time, follow_and_redirect},
     },
     view::wgsl::add_module,
+    warming::{Extraction, hold::Holds},
 };
 
 /// Ties a game's own materials to the plugins. `StandardMaterial` and `ColorMaterial` need no call.
@@ -111,24 +111,27 @@ where
     }
     adopt::plugin(app, base.clone());
     follow_and_redirect::<M, BaseSlots<M>>(app, BaseSlots(base.clone()));
-    app.insert_resource(base)
-        .add_systems(
-            PostUpdate,
-            follow_limits::<M>
-                .run_if(resource_changed::<MaterialLimits>)
-                .before(AssetEventSystems),
+    app.insert_resource(base).add_systems(
+        Last,
+        (
+            keep_state::<M>.run_if(on_message::<AssetEvent<M>>),
+            look::follow_limits::<M>.run_if(resource_changed::<MaterialLimits>),
         )
-        .add_systems(
-            Last,
-            keep_state::<M>
-                .run_if(on_message::<AssetEvent<M>>)
-                .in_set(TexelSystems::Slots)
-                .ambiguous_with(TexelSystems::Slots),
+            .in_set(TexelSystems::Slots)
+            .ambiguous_with(TexelSystems::Slots),
+    );
+    if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
+        let mut holds = render_app.world_mut().resource_mut::<Holds>();
+        holds.always_held.insert(TypeId::of::<M>());
+        render_app.add_systems(
+            ExtractSchedule,
+            look::forecast::<M>.in_set(Extraction::Forecasts),
         );
+    }
 }
 
 /// The base's declared slots, then the images that reflection finds in each extension.
-struct BaseSlots<M: Material>(Base<M>);
+pub(super) struct BaseSlots<M: Material>(pub Base<M>);
 
 impl<M: Material + Reflect> Slots<M> for BaseSlots<M> {
     fn slots(&self, material: &M, non_filtering: bool) -> Vec<Slot> {
@@ -168,12 +171,6 @@ impl<M: Material + Reflect> Redirect<M> for BaseSlots<M> {
             reflected::redirect(extension, &mut bindings)
         });
         is_ready
-    }
-}
-
-fn follow_limits<M: Asset>(limits: Res<MaterialLimits>, mut materials: ResMut<Assets<M>>) {
-    if !limits.is_added() {
-        materials.iter_mut().for_each(drop);
     }
 }
 

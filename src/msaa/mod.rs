@@ -28,7 +28,11 @@ use crate::{
     overrides::Overridable,
     problems::{Owner, Problem, Problems},
     schedule::{TexelSystems, add_once},
-    view::PipelinesPlugin,
+    warming::{
+        WarmingPlugin,
+        readiness::follow_setting,
+        switch::{ApplySystems, Switch, Target},
+    },
 };
 
 /// Adds [`MsaaRequest`], [`CameraMsaaRequest`] and [`MsaaStatus`].
@@ -45,7 +49,8 @@ impl Plugin for MsaaPlugin {
         if app.world().contains_resource::<Memory>() {
             return;
         }
-        add_once::<PipelinesPlugin>(app);
+        add_once::<WarmingPlugin>(app);
+        follow_setting::<MsaaRequest>(app);
         let reconcile = || reconcile.run_if(resource_exists::<RenderDevice>);
         app.register_type::<MsaaRequest>()
             .register_type::<CameraMsaaRequest>()
@@ -53,7 +58,15 @@ impl Plugin for MsaaPlugin {
             .init_resource::<Memory>()
             .init_resource::<TierMsaa>()
             .init_resource::<DepthReaders>()
-            .add_systems(Last, reconcile().in_set(TexelSystems::Msaa))
+            .add_systems(
+                Last,
+                (
+                    reconcile().in_set(TexelSystems::Msaa),
+                    reconcile()
+                        .run_if(|switch: Res<Switch>| switch.is_switching())
+                        .in_set(ApplySystems),
+                ),
+            )
             // Bevy panics in `Update` if it finds OIT with MSAA, so that cannot wait for `Last`.
             .add_systems(PreUpdate, reconcile().after(AssetTrackingSystems))
             .add_observer(make_way_for_oit);
@@ -95,12 +108,42 @@ pub struct MsaaStatus {
     pub requested: Msaa,
     /// What it renders with.
     pub in_force: Msaa,
-    /// Why that is less than was asked for.
+    /// The count that takes over once its pipelines are ready.
+    pub pending: Option<Msaa>,
+    /// Why it has, or will have, another count than was asked for.
     pub reason: Option<MsaaLimit>,
     /// The counts that would apply as they are, for a menu.
     pub offered: Vec<Msaa>,
     /// Why the other counts are not offered.
     pub limit: MsaaLimit,
+}
+
+/// The count that a request comes to.
+fn best_for(offered: &[Msaa], requested: Msaa) -> Option<Msaa> {
+    let mut offered = offered.iter().copied();
+    offered.rfind(|msaa| msaa.samples() <= requested.samples())
+}
+
+/// Tells what a tier would do to the cameras' counts.
+#[derive(SystemParam)]
+pub(crate) struct MsaaForecast<'w, 's> {
+    cameras:
+        Query<'w, 's, (Entity, &'static MsaaStatus, Overridable<Msaa>), Without<CameraMsaaRequest>>,
+    request: Option<Res<'w, MsaaRequest>>,
+}
+
+impl MsaaForecast<'_, '_> {
+    pub(crate) fn note(&self, of_tier: Option<Msaa>, switch: &Switch, target: &mut Target) {
+        for (camera, status, msaa) in self.cameras.iter().filter(|_| self.request.is_none()) {
+            let wanted = best_for(&status.offered, of_tier.unwrap_or_else(|| msaa.own()));
+            let changed = wanted.filter(|wanted| {
+                switch
+                    .drawn(camera)
+                    .is_some_and(|view| view.msaa != *wanted)
+            });
+            target.change_view(camera, |change| change.msaa = changed);
+        }
+    }
 }
 
 /// What the quality tier asks for.
@@ -243,6 +286,7 @@ fn reconcile(
     window: Query<Entity, With<PrimaryWindow>>,
     conditions: Conditions,
     mut memory: ResMut<Memory>,
+    mut switch: ResMut<Switch>,
     mut problems: ResMut<Problems>,
     mut commands: Commands,
 ) {
@@ -268,32 +312,54 @@ fn reconcile(
         let request = own_requests
             .max_by_key(Msaa::samples)
             .or(conditions.game.count());
-        for camera in cameras {
+        let drawn = |camera: &CameraStateItem| {
+            let drawn = switch.drawn(camera.entity).map(|view| view.msaa);
+            // A count that would crash now cannot stay for a single frame.
+            drawn.filter(|msaa| camera.camera.is_active && offered.contains(msaa))
+        };
+        // Under a request the cameras of one target agree, so a new one takes the others' count.
+        let shared = request.and(cameras.iter().find_map(drawn));
+        let kept: Vec<_> = cameras
+            .iter()
+            .map(|camera| shared.or(drawn(camera)))
+            .collect();
+        for (camera, kept) in cameras.iter().zip(kept) {
             let requested = request.unwrap_or_else(|| camera.msaa.own());
             // Without a request a camera keeps its own count, unless drawing with that count would
             // crash. So a camera that was lowered gets its count back only once that is offered.
             let responsible = camera.msaa.is_overridden() || must_step_in;
             let managed = request.is_some() || (responsible && !offered.contains(&requested));
-            let best = offered
-                .iter()
-                .rfind(|msaa| msaa.samples() <= requested.samples());
-            let in_force = *best.filter(|_| managed).unwrap_or(&requested);
-            if in_force != requested && camera.camera.is_active {
-                let (asked, has) = (requested.samples(), in_force.samples());
+            let best = best_for(&offered, requested);
+            let wanted = best.filter(|_| managed).unwrap_or(requested);
+            if wanted != requested && camera.camera.is_active {
+                let (asked, has) = (requested.samples(), wanted.samples());
                 let notice =
                     Problem::notice("MSAA", format!("{has}x in place of {asked}x: {limit}"));
                 problems.set(Owner::Camera(camera.entity, "msaa"), vec![notice]);
                 without_notice.remove(&camera.entity);
                 memory.with_notice.insert(camera.entity);
             }
+            let is_ours = managed || camera.msaa.is_overridden();
+            let kept = kept.filter(|kept| is_ours && *kept != wanted && !switch.is_switching());
+            let pending = kept.map(|_| wanted);
+            switch
+                .wanted
+                .change_view(camera.entity, |change| change.msaa = pending);
+            let has_failed = pending.is_some() && switch.has_failed();
             let status = MsaaStatus {
                 requested,
-                in_force,
-                reason: (in_force != requested).then_some(limit),
+                in_force: kept.unwrap_or(wanted),
+                pending: pending.filter(|_| !has_failed),
+                reason: match has_failed {
+                    true => Some(MsaaLimit::Shader),
+                    false => (wanted != requested).then_some(limit),
+                },
                 offered: offered.clone(),
                 limit,
             };
-            camera.msaa.set(managed.then_some(in_force), &mut commands);
+            camera
+                .msaa
+                .set(kept.or(managed.then_some(wanted)), &mut commands);
             if camera.status != Some(&status) {
                 commands.entity(camera.entity).try_insert(status);
             }

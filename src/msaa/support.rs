@@ -38,6 +38,8 @@ pub enum MsaaLimit {
     Oit,
     /// The game has Bevy's meshlet plugin.
     Meshlets,
+    /// A shader does not compile under the new settings, so the old ones stay.
+    Shader,
 }
 
 impl fmt::Display for MsaaLimit {
@@ -49,6 +51,7 @@ impl fmt::Display for MsaaLimit {
             Self::Deferred => "deferred rendering does not work with MSAA",
             Self::Oit => "order-independent transparency does not work with MSAA",
             Self::Meshlets => "meshlets do not work with MSAA",
+            Self::Shader => "a shader does not compile under the new settings",
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Quality tiers: named bundles of settings for an options menu.
 
+mod ahead;
 mod tiers;
 
 use bevy::prelude::*;
@@ -9,16 +10,21 @@ pub use tiers::{QualityTier, QualityTiers, TierShadows};
 
 use crate::{
     file::{limits::validate, loader::register_format},
-    material::{MaterialLimits, Shading},
+    material::{Look, LookPlugin, Shading},
     msaa::{MsaaPlugin, TierMsaa},
     problems::{Owner, Problem, Problems},
     sampler::{MipFilter, TierSampling},
     schedule::{TexelSystems, add_once, add_part},
     shadow::{ShadowFilter, ShadowPlugin, TierShadowSettings},
-    texture::{TablePlugin, TexturePlugin, TierTextures},
+    texture::TexturePlugin,
+    warming::{
+        Readiness,
+        readiness::follow_setting,
+        switch::{ApplySystems, Switch},
+    },
 };
 
-/// Adds [`QualityTiers`] and [`Quality`].
+/// Adds [`QualityTiers`], [`Quality`] and [`QualityStatus`].
 #[derive(Default)]
 pub struct QualityPlugin;
 
@@ -27,13 +33,15 @@ impl Plugin for QualityPlugin {
         add_part::<TexturePlugin>(app);
         add_part::<ShadowPlugin>(app);
         add_part::<MsaaPlugin>(app);
-        add_once::<TablePlugin>(app);
+        add_once::<LookPlugin>(app);
+        follow_setting::<Quality>(app);
+        follow_setting::<ActiveQualityTiers>(app);
         register_format::<QualityTiers>(app, QualityTiers::file_kind());
         let world = app.world();
         let has_tiers =
             world.contains_resource::<Quality>() || world.contains_resource::<ActiveQualityTiers>();
-        app.init_resource::<MaterialLimits>()
-            .init_resource::<TierInForce>()
+        app.init_resource::<QualityStatus>()
+            .init_resource::<ChosenTier>()
             .init_resource::<TierShadowSettings>()
             .insert_resource(TierMsaa {
                 count: None,
@@ -46,17 +54,21 @@ impl Plugin for QualityPlugin {
                 },
             )
             .register_type::<Quality>()
+            .register_type::<QualityStatus>()
             .register_type::<ActiveQualityTiers>()
             .add_systems(
                 Last,
                 (
                     report_flaws.run_if(on_message::<AssetEvent<QualityTiers>>),
                     choose_tier,
-                    apply_tier.run_if(resource_changed::<TierInForce>),
+                    hand_down.run_if(resource_changed::<ChosenTier>),
+                    ahead::warm_tiers
+                        .run_if(|readiness: Res<Readiness>| readiness.has_due_requests()),
                 )
                     .chain()
                     .in_set(TexelSystems::Quality),
-            );
+            )
+            .add_systems(Last, update_status.in_set(ApplySystems));
     }
 }
 
@@ -85,6 +97,19 @@ impl Quality {
             overrides: default(),
         }
     }
+}
+
+/// The tier that the game is drawn in, for an options menu. Overrides without a tier are `"custom"`.
+#[derive(Resource, Clone, Debug, Default, PartialEq, Eq, Reflect)]
+#[reflect(Resource, Default)]
+#[non_exhaustive]
+pub struct QualityStatus {
+    /// The last sound choice.
+    pub requested: Option<String>,
+    /// The tier on screen. It stays if a shader does not compile under the requested one.
+    pub in_force: Option<String>,
+    /// Whether a change of the tier, or of one of its settings, waits for its pipelines.
+    pub is_pending: bool,
 }
 
 /// A player's changes to a tier. The fields are those of [`QualityTier`].
@@ -126,7 +151,7 @@ impl QualityOverrides {
 
 /// The last good tier, with the player's overrides.
 #[derive(Resource, Default, PartialEq)]
-pub(crate) struct TierInForce(pub Option<QualityTier>);
+pub(crate) struct ChosenTier(pub Option<QualityTier>);
 
 /// Checks tiers that were made or changed in code, as a file's are checked.
 fn report_flaws(
@@ -153,15 +178,16 @@ fn choose_tier(
     active: Option<Res<ActiveQualityTiers>>,
     assets: Res<Assets<QualityTiers>>,
     server: Res<AssetServer>,
-    mut in_force: ResMut<TierInForce>,
+    mut last_good: ResMut<ChosenTier>,
+    mut readiness: ResMut<Readiness>,
     mut msaa: ResMut<TierMsaa>,
     mut problems: ResMut<Problems>,
 ) {
     msaa.has_tiers = quality.is_some() || active.is_some();
     let none = QualityTiers::default();
-    let tiers = match active.map(|active| (assets.get(&active.0), server.load_state(&active.0))) {
+    let tiers = match active.map(|active| (assets.get(&active.0), active.0.id())) {
         Some((Some(tiers), _)) => tiers,
-        Some((None, state)) if state.is_loading() => return,
+        Some((None, id)) if server.load_state(id).is_loading() => return readiness.wait_for(id),
         _ => &none,
     };
     let chosen = quality
@@ -187,34 +213,57 @@ fn choose_tier(
         Ok(tier)
     });
     let problem = tier
-        .map(|tier| in_force.set_if_neq(TierInForce(tier)))
+        .map(|tier| last_good.set_if_neq(ChosenTier(tier)))
         .err();
     let problem = problem.map(|message| Problem::error("Quality", message));
     problems.set(Owner::Setting("quality"), Vec::from_iter(problem));
 }
 
-fn apply_tier(
-    in_force: Res<TierInForce>,
-    mut textures: ResMut<TierTextures>,
-    mut limits: ResMut<MaterialLimits>,
+impl QualityTier {
+    /// `look` with the share that a tier has in it.
+    fn look_of(tier: Option<&Self>, look: Look) -> Look {
+        Look {
+            max_shading: tier.and_then(|tier| tier.max_shading).unwrap_or_default(),
+            normal_maps: tier.and_then(|tier| tier.normal_maps).unwrap_or(true),
+            sampling: tier.map(|tier| TierSampling {
+                anisotropy: tier.anisotropy,
+                mip_filter: tier.mip_filter,
+                lod_bias: tier.lod_bias.unwrap_or(0.0),
+                lod_min: tier.lod_min.unwrap_or(0.0),
+            }),
+            ..look
+        }
+    }
+}
+
+fn hand_down(
+    chosen: Res<ChosenTier>,
+    mut look: ResMut<Look>,
     mut shadows: ResMut<TierShadowSettings>,
     mut msaa: ResMut<TierMsaa>,
 ) {
-    let tier = in_force.0.clone().unwrap_or_default();
+    *look = QualityTier::look_of(chosen.0.as_ref(), *look);
+    let tier = chosen.0.clone().unwrap_or_default();
     msaa.count = tier.msaa.map(Msaa::from_samples);
     *shadows = TierShadowSettings {
         sampling: tier.shadows.sampling(),
         map_size: tier.shadows.map_size,
     };
-    textures.set_if_neq(TierTextures(in_force.0.is_some().then_some(TierSampling {
-        anisotropy: tier.anisotropy,
-        mip_filter: tier.mip_filter,
-        lod_bias: tier.lod_bias.unwrap_or(0.0),
-        lod_min: tier.lod_min.unwrap_or(0.0),
-    })));
-    limits.set_if_neq(MaterialLimits {
-        max_shading: tier.max_shading.unwrap_or_default(),
-        normal_maps: tier.normal_maps.unwrap_or(true),
-        ..*limits
+}
+
+fn update_status(
+    chosen: Res<ChosenTier>,
+    switch: Res<Switch>,
+    mut status: ResMut<QualityStatus>,
+    mut in_force: Local<Option<QualityTier>>,
+) {
+    if switch.is_open() && *in_force != chosen.0 {
+        in_force.clone_from(&chosen.0);
+    }
+    let name = |tier: &Option<QualityTier>| tier.as_ref().map(|tier| tier.name.clone());
+    status.set_if_neq(QualityStatus {
+        requested: name(&chosen.0),
+        in_force: name(&in_force),
+        is_pending: *in_force != chosen.0 && !switch.has_failed(),
     });
 }

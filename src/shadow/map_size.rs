@@ -8,7 +8,7 @@ use bevy::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::TierShadowSettings;
+use super::ShadowsInForce;
 use crate::{
     overrides::Overridable,
     problems::{Owner, Problem, Problems},
@@ -41,14 +41,14 @@ pub(super) fn fit_map_size(
         &InheritedVisibility,
     )>,
     spots: Query<(&SpotLight, &InheritedVisibility)>,
-    tier: Res<TierShadowSettings>,
+    in_force: Res<ShadowsInForce>,
     budget: Option<Res<ShadowBudget>>,
     device: Option<Res<RenderDevice>>,
     mut problems: ResMut<Problems>,
     mut commands: Commands,
 ) {
     let mut notice = None;
-    let size = tier.map_size.map(|wanted| {
+    let size = in_force.map_size.map(|wanted| {
         // Lights out of view count too, so that the size does not change as the camera turns.
         let cascades = suns
             .iter()

@@ -3,6 +3,7 @@
 mod map_size;
 
 use bevy::{
+    ecs::{entity::EntityHashMap, system::SystemParam},
     light::ShadowFilteringMethod,
     pbr::ShadowSamplers,
     prelude::*,
@@ -19,13 +20,18 @@ use crate::{
     file::limits::within,
     overrides::Overridable,
     problems::{Flaw, Owner, Problem, Problems},
-    sampler::{Filter, Hardware, PresetRef, SamplerPreset, Sampling, Target, resolve},
+    sampler::{self, Filter, Hardware, PresetRef, SamplerPreset, Sampling, resolve},
     schedule::{TexelSystems, add_once, add_part},
     texture::{
         TablePlugin, TexturePlugin,
         presets::{Presets, Unusable},
     },
-    view::{PipelinesPlugin, frame::ViewShadowFilter},
+    view::frame::ViewShadowFilter,
+    warming::{
+        Readiness,
+        readiness::follow_setting,
+        switch::{ApplySystems, Switch, Target},
+    },
 };
 
 /// How far a filter's taps can be spread.
@@ -47,8 +53,9 @@ impl Plugin for ShadowPlugin {
         }
         add_part::<TexturePlugin>(app);
         add_once::<TablePlugin>(app);
-        add_once::<PipelinesPlugin>(app);
+        follow_setting::<ShadowSampling>(app);
         app.init_resource::<ShadowsInForce>()
+            .init_resource::<WantedShadows>()
             .init_resource::<TierShadowSettings>()
             .init_resource::<ShadowBudget>()
             .register_type::<ShadowBudget>()
@@ -56,9 +63,12 @@ impl Plugin for ShadowPlugin {
             .register_type::<CameraShadowFilter>()
             .add_systems(
                 Last,
-                (choose_samplers, set_camera_filters, map_size::fit_map_size)
-                    .chain()
-                    .in_set(TexelSystems::Shadows),
+                (
+                    (choose_samplers, propose_filters)
+                        .chain()
+                        .in_set(TexelSystems::Shadows),
+                    (apply, map_size::fit_map_size).chain().in_set(ApplySystems),
+                ),
             );
         if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
             render_app
@@ -178,7 +188,7 @@ impl Comparison {
                 _ => Filter::Linear,
             })
         };
-        let target = Target {
+        let target = sampler::Target {
             emulates: false,
             filterable: true,
             compares: None,
@@ -203,10 +213,36 @@ pub(crate) struct TierShadowSettings {
 }
 
 #[derive(Resource, Default)]
-struct ShadowsInForce {
+struct WantedShadows {
     /// For directional and spot lights, then for point lights.
     samplers: Option<[Comparison; 2]>,
     filter: Option<CameraShadowFilter>,
+}
+
+#[derive(Resource, Default)]
+struct ShadowsInForce {
+    samplers: Option<[Comparison; 2]>,
+    filters: EntityHashMap<CameraShadowFilter>,
+    map_size: Option<u32>,
+}
+
+impl WantedShadows {
+    fn of(
+        sampling: &ShadowSampling,
+        presets: &Presets,
+        server: &AssetServer,
+    ) -> Result<Self, Option<Problem>> {
+        let of = |preset| Comparison::of(preset, presets, server);
+        let main = of(&sampling.sampler)?;
+        let point = sampling.point_sampler.as_ref().map_or(Ok(main), of)?;
+        Ok(Self {
+            samplers: Some([main, point]),
+            filter: Some(CameraShadowFilter {
+                filter: sampling.filter.unwrap_or(main.default_filter),
+                softness: sampling.softness,
+            }),
+        })
+    }
 }
 
 fn choose_samplers(
@@ -214,58 +250,122 @@ fn choose_samplers(
     tier: Res<TierShadowSettings>,
     presets: Res<Presets>,
     server: Res<AssetServer>,
-    mut in_force: ResMut<ShadowsInForce>,
+    mut wanted: ResMut<WantedShadows>,
+    mut readiness: ResMut<Readiness>,
     mut problems: ResMut<Problems>,
 ) {
-    let mut problem = None;
-    match requested.as_deref().or(tier.sampling.as_ref()) {
-        None => *in_force = default(),
-        Some(wanted) => {
-            let of = |preset| Comparison::of(preset, &presets, &server);
-            match (
-                of(&wanted.sampler),
-                of(wanted.point_sampler.as_ref().unwrap_or(&wanted.sampler)),
-            ) {
-                (Ok(main), Ok(point)) => {
-                    in_force.samplers = Some([main, point]);
-                    in_force.filter = Some(CameraShadowFilter {
-                        filter: wanted.filter.unwrap_or(main.default_filter),
-                        softness: wanted.softness,
-                    });
-                }
-                (Err(why), _) | (_, Err(why)) => problem = why,
-            }
+    let sampling = requested.as_deref().or(tier.sampling.as_ref());
+    let chosen = sampling.map_or(Ok(default()), |sampling| {
+        WantedShadows::of(sampling, &presets, &server)
+    });
+    let problem = chosen.map(|chosen| *wanted = chosen).err();
+    let presets = sampling.filter(|_| problem.is_some()).into_iter();
+    for preset in
+        presets.flat_map(|sampling| sampling.point_sampler.iter().chain([&sampling.sampler]))
+    {
+        if let PresetRef::Asset(handle) = preset {
+            readiness.wait_if_loading(handle, &server);
         }
     }
-    problems.set(Owner::Setting("shadows"), Vec::from_iter(problem));
+    problems.set(Owner::Setting("shadows"), Vec::from_iter(problem.flatten()));
 }
 
-impl ShadowsInForce {
-    fn filter_for(&self, camera: Option<&CameraShadowFilter>) -> Option<CameraShadowFilter> {
-        camera.copied().or(self.filter)
+type Cameras<'w, 's> = Query<
+    'w,
+    's,
+    (
+        Entity,
+        Overridable<ShadowFilteringMethod>,
+        Option<&'static CameraShadowFilter>,
+    ),
+    With<Camera3d>,
+>;
+
+/// Notes in `target` each camera that gets another of Bevy's methods if the others have `filter`.
+fn note_changes(
+    cameras: &Cameras,
+    filter: Option<CameraShadowFilter>,
+    switch: &Switch,
+    target: &mut Target,
+) {
+    for (camera, method, own_filter) in cameras {
+        let chosen = own_filter
+            .copied()
+            .or(filter)
+            .map(|chosen| chosen.filter.nearest_method());
+        let wanted = chosen.or_else(|| method.is_overridden().then(|| method.own()));
+        let changed = wanted.filter(|wanted| {
+            switch
+                .drawn(camera)
+                .is_some_and(|view| view.filter != *wanted)
+        });
+        target.change_view(camera, |change| change.filter = changed);
     }
 }
 
-fn set_camera_filters(
-    cameras: Query<
-        (
-            Overridable<ShadowFilteringMethod>,
-            Option<&CameraShadowFilter>,
-        ),
-        With<Camera3d>,
-    >,
-    in_force: Res<ShadowsInForce>,
+fn propose_filters(cameras: Cameras, wanted: Res<WantedShadows>, mut switch: ResMut<Switch>) {
+    let mut target = std::mem::take(&mut switch.wanted);
+    note_changes(&cameras, wanted.filter, &switch, &mut target);
+    switch.wanted = target;
+}
+
+/// Tells what a tier would do to the cameras' shadow filters.
+#[derive(SystemParam)]
+pub(crate) struct FilterForecast<'w, 's> {
+    cameras: Cameras<'w, 's>,
+    requested: Option<Res<'w, ShadowSampling>>,
+    /// Absent where the game has disabled this plugin.
+    in_force: Option<Res<'w, ShadowsInForce>>,
+    presets: Res<'w, Presets>,
+    server: Res<'w, AssetServer>,
+}
+
+impl FilterForecast<'_, '_> {
+    pub(crate) fn note(
+        &self,
+        of_tier: Option<&ShadowSampling>,
+        switch: &Switch,
+        target: &mut Target,
+    ) {
+        let sampling = self.requested.as_deref().or(of_tier);
+        let wanted = sampling
+            .and_then(|sampling| WantedShadows::of(sampling, &self.presets, &self.server).ok());
+        if self.in_force.is_some() {
+            note_changes(
+                &self.cameras,
+                wanted.and_then(|wanted| wanted.filter),
+                switch,
+                target,
+            );
+        }
+    }
+}
+
+fn apply(
+    cameras: Cameras,
+    (wanted, tier): (Res<WantedShadows>, Res<TierShadowSettings>),
+    switch: Res<Switch>,
+    mut in_force: ResMut<ShadowsInForce>,
     mut problems: ResMut<Problems>,
     mut commands: Commands,
 ) {
-    let mut flaw = None;
-    for (method, own_filter) in &cameras {
-        let chosen = in_force.filter_for(own_filter);
+    if switch.is_open() {
+        (in_force.samplers, in_force.map_size) = (wanted.samplers, tier.map_size);
+    }
+    let (before, mut flaw) = (std::mem::take(&mut in_force.filters), None);
+    for (camera, method, own_filter) in &cameras {
+        let chosen = match switch.is_open() || switch.drawn(camera).is_none() {
+            true => own_filter.copied().or(wanted.filter),
+            false => before.get(&camera).copied(),
+        };
         flaw = flaw.or(chosen.and_then(|chosen| within(chosen.softness, SOFTNESS).err()));
         method.set(
             chosen.map(|chosen| chosen.filter.nearest_method()),
             &mut commands,
         );
+        in_force
+            .filters
+            .extend(chosen.map(|chosen| (camera, chosen)));
     }
     let problem = flaw.map(|reason| Problem::error("shadows", Flaw::new("softness", reason)));
     problems.set(Owner::Setting("softness"), Vec::from_iter(problem));
@@ -280,13 +380,13 @@ struct Installed {
 
 fn extract(
     in_force: Extract<Res<ShadowsInForce>>,
-    cameras: Extract<Query<(RenderEntity, Option<&CameraShadowFilter>), With<Camera3d>>>,
+    cameras: Extract<Query<(Entity, RenderEntity), With<Camera3d>>>,
     mut installed: ResMut<Installed>,
     mut commands: Commands,
 ) {
     installed.wanted = in_force.samplers;
-    for (entity, own_filter) in &cameras {
-        match in_force.filter_for(own_filter) {
+    for (camera, entity) in &cameras {
+        match in_force.filters.get(&camera) {
             Some(own) => commands
                 .entity(entity)
                 .try_insert(ViewShadowFilter(own.filter.setting(own.softness))),

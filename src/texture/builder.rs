@@ -17,16 +17,21 @@ use super::{
     gpu::{Order, Upload},
     ktx2,
     plan::Recipe,
+    rules::ActiveTextureRules,
     table::Textures,
 };
-use crate::mipmap::{MipError, convert_levels, generate_mips};
+use crate::{
+    mipmap::{MipError, convert_levels, generate_mips},
+    warming::Readiness,
+};
 
 /// The most bytes of source images that are being worked on at once, unless one image is larger.
 const BYTES_IN_FLIGHT: usize = 64 << 20;
 /// The most bytes of source images that one frame builds itself: a few milliseconds of work.
 const BYTES_IN_A_FRAME: usize = 4 << 20;
 
-/// How far the building of mips and repaired textures has come, for a loading screen.
+/// How far the building of mips and repaired textures has come. It knows nothing of an image that
+/// is still loading, so a loading screen should ask [`Readiness`].
 #[derive(Resource, Clone, Copy, Debug, Default, PartialEq, Eq, Reflect)]
 #[reflect(Resource)]
 pub struct MipProgress {
@@ -242,6 +247,27 @@ pub(super) fn start_builds(
     }
     let done = builder.done;
     progress.set_if_neq(MipProgress { done, pending });
+}
+
+/// An image that changes in every frame is never done, and does not count.
+pub(super) fn count_unfinished(
+    textures: Res<Textures>,
+    rules: Option<Res<ActiveTextureRules>>,
+    server: Res<AssetServer>,
+    mut readiness: ResMut<Readiness>,
+) {
+    let Textures {
+        builder,
+        entries,
+        loading,
+        ..
+    } = &*textures;
+    let busy = builder.busy.iter().filter_map(|id| entries.get(id));
+    let resting = busy.filter(|entry| !entry.builds.has_changed_in(builder.frame));
+    readiness.textures = [loading.len(), resting.count()];
+    if let Some(rules) = rules.filter(Res::is_changed) {
+        readiness.wait_if_loading(&rules.0, &server);
+    }
 }
 
 /// Reads an image back from the GPU.

@@ -110,15 +110,4 @@ impl<'w> Inventory<'w> {
             facts.sampled && facts.check_flat().is_ok() && device.filters(facts.view_format)
         })
     }
-
-    /// Whether a slot will show something else once loading and building are done. An image that
-    /// changes in every frame is never done, and does not count.
-    #[cfg(feature = "cli")]
-    pub(crate) fn is_unsettled(self) -> bool {
-        let Textures {
-            builder, entries, ..
-        } = self.0;
-        let mut busy = builder.busy.iter().filter_map(|id| entries.get(id));
-        !self.0.loading.is_empty() || busy.any(|entry| !entry.builds.has_changed_in(builder.frame))
-    }
 }

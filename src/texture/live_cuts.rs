@@ -2,7 +2,7 @@
 //!
 //! The copy is drawn before each 3D camera, so it shows what the cameras before that have drawn.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use bevy::{
     asset::{load_internal_asset, uuid_handle},
@@ -59,7 +59,7 @@ impl LiveCuts {
     fn lock(
         &self,
     ) -> std::sync::MutexGuard<'_, HashMap<(AssetId<Image>, TextureViewDimension), Cut>> {
-        self.cuts.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::locking::lock(&self.cuts)
     }
 
     pub(crate) fn view(

@@ -49,6 +49,7 @@ use crate::{
     file::loader::register_format,
     sampler::{SamplerPreset, TierSampling},
     schedule::{TexelSystems, add_once, ensure_asset},
+    warming::{WarmingPlugin, readiness::follow_setting},
 };
 
 /// What the quality tier asks of the files in 3D materials.
@@ -92,6 +93,8 @@ pub(crate) struct TablePlugin;
 impl Plugin for TablePlugin {
     fn build(&self, app: &mut App) {
         ensure_asset::<Image>(app);
+        add_once::<WarmingPlugin>(app);
+        follow_setting::<ActiveTextureRules>(app);
         register_format::<SamplerPreset>(app, SamplerPreset::file_kind());
         register_format::<TextureRules>(app, TextureRules::file_kind());
         let handles = app
@@ -119,6 +122,7 @@ impl Plugin for TablePlugin {
                         builder::advance_builds.run_if(builder::is_busy),
                         reconcile::reconcile,
                         builder::start_builds.run_if(builder::is_busy),
+                        builder::count_unfinished,
                     )
                         .chain()
                         .in_set(TexelSystems::Textures),

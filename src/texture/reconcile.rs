@@ -31,6 +31,10 @@ pub(super) fn reconcile(
 ) {
     let textures = &mut *textures;
     textures.stale.clear();
+    let rebinds = textures.to_rebind.drain(..);
+    textures
+        .stale
+        .extend(rebinds.filter(|material| !textures.edited.contains(material)));
     let dirty = std::mem::take(&mut textures.dirty);
     let Some(device) = textures.device else {
         return textures.orders.clear();
@@ -277,6 +281,9 @@ impl Pass<'_> {
                 Asker::Slots(id) => {
                     views.extend((view != View::OWN).then_some((stand_in(id).into(), view)));
                     self.textures.set_state(id, state);
+                    if let Some(used) = self.textures.uses.get_mut(&id) {
+                        used.layers = request.merged.layers;
+                    }
                 }
                 Asker::Handle(handle) => {
                     views.push((handle, view));

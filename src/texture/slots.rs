@@ -6,15 +6,12 @@ use std::{any::TypeId, hash::Hash, marker::PhantomData};
 use bevy::{
     asset::UntypedAssetId,
     ecs::system::SystemParam,
-    pbr::{
-        MaterialExtractionSystems, MeshExtractionSystems, MeshesToReextractNextFrame,
-        RenderMaterialInstances,
-    },
+    pbr::{MaterialExtractionSystems, MeshExtractionSystems, RenderMaterialInstances},
     platform::collections::HashSet,
     prelude::*,
     render::{
         Extract, Render, RenderApp,
-        camera::{DirtySpecializationSystems, DirtySpecializations},
+        camera::DirtySpecializationSystems,
         erased_render_asset::{AssetExtractionSystems, ExtractedAssets, prepare_erased_assets},
         render_asset::prepare_assets,
         render_resource::{AsBindGroup, BindingType, SamplerBindingType, TextureFormat},
@@ -25,8 +22,9 @@ use bevy::{
 
 use super::{gpu::View, plan::Usage, table::Textures};
 use crate::{
-    sampler::{Emulation, PresetRef, Sampling},
+    sampler::{Emulation, PresetRef, Sampling, TierSampling},
     schedule::TexelSystems,
+    warming::{self, Extraction, Requeue},
 };
 
 /// An image that a material binds.
@@ -114,6 +112,38 @@ impl EditedMaterials<'_> {
     }
 }
 
+/// Has materials bind again in this frame, without an edit. For systems in `Slots`.
+#[derive(SystemParam)]
+pub(crate) struct Rebinds<'w> {
+    textures: ResMut<'w, Textures>,
+}
+
+impl Rebinds<'_> {
+    pub(crate) fn add(&mut self, material: UntypedAssetId) {
+        self.textures.to_rebind.push(material);
+    }
+}
+
+/// Tells what materials would bind.
+#[derive(SystemParam)]
+pub(crate) struct SlotTable<'w> {
+    textures: Res<'w, Textures>,
+}
+
+impl SlotTable<'_> {
+    /// A material's bindings, with the sampling and the emulation that `tier` would give them.
+    pub(crate) fn bindings_under(
+        &self,
+        material: UntypedAssetId,
+        tier: Option<&TierSampling>,
+    ) -> Bindings {
+        let bindings = self
+            .textures
+            .bindings(material, |used| self.textures.state_under(used, tier));
+        Bindings(bindings.into_iter())
+    }
+}
+
 /// Finds meshes by their materials in the render world, so those must be settled before it.
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RequeueSystems;
@@ -175,11 +205,14 @@ where
     M::Data: Eq + Hash + Clone,
 {
     follow::<M, S>(app, finder);
+    warming::follow_material::<M>(app);
     if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
         render_app
             .add_systems(
                 ExtractSchedule,
-                redirect::<M, S>.after(AssetExtractionSystems),
+                redirect::<M, S>
+                    .after(AssetExtractionSystems)
+                    .before(Extraction::Edits),
             )
             .configure_sets(
                 Render,
@@ -267,7 +300,7 @@ fn redirect<M: Material, S: Redirect<M>>(
         }
     }
     extracted.extracted.retain_mut(|(id, material)| {
-        let bindings = textures.bindings(id.untyped());
+        let bindings = textures.bindings(id.untyped(), |used| used.state);
         finder.0.bind(material, Bindings(bindings.into_iter()))
     });
 }
@@ -277,18 +310,14 @@ fn redirect<M: Material, S: Redirect<M>>(
 fn requeue_meshes(
     textures: Extract<Res<Textures>>,
     instances: Option<Res<RenderMaterialInstances>>,
-    mut to_extract: Option<ResMut<MeshesToReextractNextFrame>>,
-    mut to_specialize: ResMut<DirtySpecializations>,
+    mut requeue: Requeue,
 ) {
     let Some(instances) = instances.filter(|_| !textures.stale.is_empty()) else {
         return;
     };
     for (mesh, instance) in &instances.instances {
         if textures.stale.contains(&instance.asset_id) {
-            to_specialize.changed_renderables.insert(*mesh);
-            if let Some(to_extract) = &mut to_extract {
-                to_extract.insert(*mesh);
-            }
+            requeue.add(*mesh);
         }
     }
 }

@@ -72,6 +72,8 @@ pub(super) struct Textures {
     pub edited: HashSet<UntypedAssetId>,
     /// The other materials that must bind again in this frame.
     pub stale: HashSet<UntypedAssetId>,
+    /// Materials that are to be stale in this frame, whatever their images do.
+    pub to_rebind: Vec<UntypedAssetId>,
     pub rules: RuleIndex,
     pub device: Option<Device>,
     pub default_sampler: Sampling,
@@ -93,6 +95,7 @@ impl Textures {
             loading: default(),
             edited: default(),
             stale: default(),
+            to_rebind: Vec::new(),
             rules: default(),
             device: None,
             default_sampler: sampler.into(),

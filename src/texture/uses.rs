@@ -11,9 +11,11 @@ use bevy::{
 
 use super::{
     gpu::View,
-    slots::{Binding, Slot, SlotState},
+    plan::{Layers, Planner},
+    slots::{Binding, Bound, Slot, SlotState},
     table::Textures,
 };
+use crate::sampler::TierSampling;
 
 pub(super) type UseId = u64;
 
@@ -25,6 +27,8 @@ pub(super) fn stand_in(id: UseId) -> Uuid {
 pub(super) struct Use {
     pub slot: Slot,
     pub state: SlotState,
+    /// What its last plan was made from.
+    pub layers: Layers,
     /// Each with its number of such slots.
     pub materials: HashMap<UntypedAssetId, usize>,
 }
@@ -106,6 +110,7 @@ impl Textures {
         let new = Use {
             slot,
             state: SlotState::Unchanged,
+            layers: default(),
             materials: default(),
         };
         self.uses.insert(id, new);
@@ -159,8 +164,35 @@ impl Textures {
         released.into_iter().for_each(|id| self.leave(id, material));
     }
 
+    /// A use's state, with the sampling and the emulation that another tier would give it.
+    pub(super) fn state_under(&self, used: &Use, tier: Option<&TierSampling>) -> SlotState {
+        let entry = self.entries.get(&self.source(used.slot.image.id()));
+        let plan = entry.and_then(|entry| {
+            let planner = Planner {
+                facts: entry.facts.as_ref()?,
+                path: entry.path.as_deref(),
+                device: self.device?,
+                default_sampler: self.default_sampler,
+                tier,
+            };
+            planner.plan(used.slot.usage, &used.layers).ok()
+        });
+        match (used.state, plan) {
+            (SlotState::Bound(bound), Some(plan)) => SlotState::Bound(Bound {
+                sampling: plan.sampling,
+                emulation: plan.emulation,
+                ..bound
+            }),
+            (state, _) => state,
+        }
+    }
+
     /// What each of a material's slots is to bind, in order.
-    pub(super) fn bindings(&self, material: UntypedAssetId) -> Vec<Binding> {
+    pub(super) fn bindings(
+        &self,
+        material: UntypedAssetId,
+        state_of: impl Fn(&Use) -> SlotState,
+    ) -> Vec<Binding> {
         let Some(user) = self.users.get(&material) else {
             return Vec::new();
         };
@@ -169,7 +201,7 @@ impl Textures {
             let shown = &self.uses[&id];
             Binding {
                 own: self.uses[&filled.wanted].slot.image.id(),
-                state: match shown.state {
+                state: match state_of(shown) {
                     SlotState::Loading if user.was_drawn => SlotState::Absent,
                     state => state,
                 },

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-const FLOORS: [&[&str]; 10] = [
-    &["problems", "overrides"],
+const FLOORS: [&[&str]; 11] = [
+    &["problems", "overrides", "locking"],
     &["schedule"],
     &["file"],
     &["sampler", "mipmap"],
+    &["warming"],
     &["view", "texture"],
     &["material"],
     &["blinn_phong", "water"],
