@@ -21,6 +21,7 @@ use crate::{
         TexelMaterial, UvData, Variant, bind_group::texel_bind_group, maps::reflection,
     },
     mipmap::TextureRole::{Color, Data, Normal},
+    view::wgsl::{add_module, with_constants},
 };
 
 const SHADER: Handle<Shader> = uuid_handle!("6f0a9c1e-3b57-4d28-9e61-7c2b8d4a5f10");
@@ -28,11 +29,26 @@ const SHADER: Handle<Shader> = uuid_handle!("6f0a9c1e-3b57-4d28-9e61-7c2b8d4a5f1
 /// A blended surface casts a shadow where its alpha reaches this, as with `StandardMaterial`.
 const BLENDED_SHADOW_CUTOFF: f32 = 0.05;
 
+/// What the shader skips with a branch. A variant for each would gain little, and would have to be
+/// compiled whenever an edit turns one on.
+const FEATURES: [(&str, u32); 6] = [
+    ("HAS_EMISSIVE_MAP", 1),
+    ("HAS_SPECULAR_MAP", 1 << 1),
+    ("HAS_OCCLUSION_MAP", 1 << 2),
+    ("HAS_SHEEN", 1 << 3),
+    ("TURNS_NORMALS", 1 << 4),
+    ("BLENDS", 1 << 5),
+];
+
 pub(super) fn load_shaders(app: &mut App) {
     if app.get_sub_app(RenderApp).is_some() {
         load_shader_library!(app, "gouraud.wgsl");
         load_shader_library!(app, "steps.wgsl");
-        load_shader_library!(app, "surface.wgsl");
+        add_module(
+            app,
+            "surface.wgsl",
+            with_constants(include_str!("surface.wgsl"), &FEATURES),
+        );
         load_internal_asset!(app, SHADER, "entry.wgsl", Shader::from_wgsl);
     }
 }
@@ -56,6 +72,7 @@ pub struct Uniform {
     sheen: f32,
     occlusion_strength: f32,
     tinted_transmission: f32,
+    features: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,12 +80,7 @@ pub struct Key {
     /// `None` for an unlit surface.
     shading: Option<Shading>,
     face_normals: bool,
-    metallic: bool,
-    sheen: bool,
-    /// Whether the UV transform turns or mirrors the normal map.
-    turned_uvs: bool,
     alpha: AlphaRule,
-    transmission: bool,
     tinted_transmission: bool,
     double_sided: bool,
     fog: bool,
@@ -89,6 +101,47 @@ enum AlphaRule {
 impl BlinnPhongMaterial {
     fn lit_shading(&self) -> Option<Shading> {
         (!self.unlit).then(|| self.state.shading(self.shading))
+    }
+
+    fn alpha_rule(&self) -> AlphaRule {
+        match self.state.alpha_mode(self.alpha_mode) {
+            AlphaMode::Opaque => AlphaRule::Opaque,
+            AlphaMode::Mask(_) | AlphaMode::AlphaToCoverage => AlphaRule::Mask,
+            AlphaMode::Blend | AlphaMode::Multiply => AlphaRule::Blend,
+            AlphaMode::Premultiplied => AlphaRule::Premultiplied,
+            AlphaMode::Add => AlphaRule::Add,
+        }
+    }
+
+    /// Whether the UV transforms turn or mirror the normal map.
+    fn turns_normals(&self) -> bool {
+        let own = self
+            .normal_map
+            .as_ref()
+            .and_then(|map| map.transform)
+            .unwrap_or_default();
+        let transforms = [(self.uv.scale, self.uv.rotation), (own.scale, own.rotation)];
+        transforms
+            .iter()
+            .any(|(scale, rotation)| *rotation != 0.0 || scale.min_element() < 0.0)
+            && (self.uv.scale * own.scale).element_product() != 0.0
+    }
+
+    /// The bits of [`FEATURES`].
+    fn features(&self) -> u32 {
+        let is_on = [
+            self.state.has_map("emissive_map"),
+            self.state.has_map("specular_map"),
+            self.state.has_map("occlusion_map"),
+            self.sheen > 0.0,
+            self.turns_normals(),
+            self.alpha_rule() != AlphaRule::Opaque,
+        ];
+        FEATURES
+            .iter()
+            .zip(is_on)
+            .map(|((_, bit), is_on)| bit * u32::from(is_on))
+            .sum()
     }
 
     /// Whether normal and bump maps are drawn.
@@ -115,16 +168,18 @@ impl TexelMaterial for BlinnPhongMaterial {
         MapSlot::new("normal_map", Normal, |m| {
             MapSource::of(m.normal_map.as_ref()).drawn_if(m.tilts())
         }),
-        MapSlot::new("emissive_map", Color, |m| {
+        MapSlot::new("emissive_map", Color, |m: &Self| {
             MapSource::of(m.emissive_map.as_ref()).drawn_if(!m.unlit)
-        }),
+        })
+        .branched(),
         MapSlot::new("metallic_roughness_map", Data, |m| {
             MapSource::of(m.metallic_roughness_map.as_ref()).drawn_if(!m.unlit)
         }),
-        MapSlot::new("specular_map", Color, |m| {
+        MapSlot::new("specular_map", Color, |m: &Self| {
             let is_replaced = MapSource::of(m.metallic_roughness_map.as_ref()).is_some();
             MapSource::of(m.specular_map.as_ref()).drawn_if(!m.unlit && !is_replaced)
-        }),
+        })
+        .branched(),
         MapSlot::new("cube_map", Color, |m: &Self| {
             reflection(&m.reflection_map, ReflectionProjection::Cube).drawn_if(!m.unlit)
         })
@@ -141,7 +196,8 @@ impl TexelMaterial for BlinnPhongMaterial {
         MapSlot::new("occlusion_map", Data, |m: &Self| {
             MapSource::of(m.occlusion_map.as_ref()).drawn_if(!m.unlit)
         })
-        .red_only(),
+        .red_only()
+        .branched(),
     ];
 
     fn state(&self) -> &MaterialState {
@@ -188,35 +244,15 @@ impl TexelMaterial for BlinnPhongMaterial {
             sheen: self.sheen,
             occlusion_strength: self.occlusion_strength,
             tinted_transmission: self.tinted_transmission,
+            features: self.features(),
         }
     }
 
     fn key(&self) -> Key {
-        let own = self
-            .normal_map
-            .as_ref()
-            .and_then(|map| map.transform)
-            .unwrap_or_default();
-        let transforms = [(self.uv.scale, self.uv.rotation), (own.scale, own.rotation)];
-        let is_turned = transforms
-            .iter()
-            .any(|(scale, rotation)| *rotation != 0.0 || scale.min_element() < 0.0)
-            && (self.uv.scale * own.scale).element_product() != 0.0;
         Key {
             shading: self.lit_shading(),
             face_normals: self.state.shading(self.shading) == Shading::Flat,
-            metallic: !self.unlit
-                && (self.metallic > 0.0 || self.state.has_map("metallic_roughness_map")),
-            sheen: !self.unlit && self.sheen > 0.0,
-            turned_uvs: is_turned && self.tilts() && self.state.has_map("normal_map"),
-            alpha: match self.state.alpha_mode(self.alpha_mode) {
-                AlphaMode::Opaque => AlphaRule::Opaque,
-                AlphaMode::Mask(_) | AlphaMode::AlphaToCoverage => AlphaRule::Mask,
-                AlphaMode::Blend | AlphaMode::Multiply => AlphaRule::Blend,
-                AlphaMode::Premultiplied => AlphaRule::Premultiplied,
-                AlphaMode::Add => AlphaRule::Add,
-            },
-            transmission: self.transmission > 0.0,
+            alpha: self.alpha_rule(),
             tinted_transmission: self.reads_view_transmission_texture(),
             double_sided: self.double_sided,
             fog: self.fog,
@@ -288,7 +324,6 @@ impl Material for BlinnPhongMaterial {
         if !is_prepass || is_extended || mesh_key.contains(MeshPipelineKey::NORMAL_PREPASS) {
             let face_normals = own.face_normals || !has_normals;
             variant.flag("FACE_NORMALS", face_normals);
-            variant.flag("TURNED_UVS", own.turned_uvs);
             // A mesh's tangents belong to its own normals and to its first UV set.
             let has_tangents = variant.has_def("VERTEX_TANGENTS") && !face_normals;
             variant.flag(
@@ -310,14 +345,10 @@ impl Material for BlinnPhongMaterial {
                 "GOURAUD",
                 own.shading == Some(Shading::Gouraud) && has_normals,
             );
-            variant.flag("METALLIC", own.metallic || is_extended);
-            variant.flag("SHEEN", own.sheen);
-            variant.flag("ALPHA_BLEND", own.alpha != AlphaRule::Opaque && !masks);
             variant.flag("ALPHA_PREMULTIPLIED", own.alpha == AlphaRule::Premultiplied);
             variant.flag("ALPHA_ADD", own.alpha == AlphaRule::Add);
-            variant.flag("TRANSMISSION", own.transmission);
             variant.flag("TINTED_TRANSMISSION", own.tinted_transmission);
-            variant.flag("NO_FOG", !own.fog);
+            variant.flag("NO_FOG", !own.fog && variant.has_def("DISTANCE_FOG"));
         }
         variant.apply();
         Ok(())

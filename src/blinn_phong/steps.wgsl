@@ -6,7 +6,10 @@
 #import bevy_texel::{
     blinn_phong_bindings as bindings,
     blinn_phong_bindings::material,
-    blinn_phong_surface::{SurfacePoint, front_normal, mapped_normal, side_of},
+    blinn_phong_surface::{
+        BLENDS, HAS_EMISSIVE_MAP, HAS_OCCLUSION_MAP, HAS_SHEEN, HAS_SPECULAR_MAP, SurfacePoint,
+        front_normal, has, mapped_normal, side_of,
+    },
     geometry,
     maps,
     mesh,
@@ -160,7 +163,10 @@ struct Inputs {
 fn read_inputs(here: SurfacePoint) -> Inputs {
     var out: Inputs;
     out.color = here.color * bindings::read_diffuse_map(here.uvs);
-    out.specular = material.specular * bindings::read_specular_map(here.uvs).rgb;
+    out.specular = material.specular;
+    if has(HAS_SPECULAR_MAP) {
+        out.specular *= bindings::read_specular_map(here.uvs).rgb;
+    }
     out.shininess = material.shininess;
     out.metallic = material.metallic;
 #ifdef METALLIC_ROUGHNESS_MAP
@@ -169,11 +175,14 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
     let width = max(highlight_width(material.shininess) * packed.g * packed.g, 0.0156);
     out.shininess = 2.0 / (width * width) - 2.0;
 #endif
-    out.emissive = material.emissive * bindings::read_emissive_map(here.uvs).rgb;
+    out.emissive = material.emissive;
+    if has(HAS_EMISSIVE_MAP) {
+        out.emissive *= bindings::read_emissive_map(here.uvs).rgb;
+    }
     out.ambient = material.ambient;
-#ifdef OCCLUSION_MAP
-    out.ambient *= mix(1.0, bindings::read_occlusion_map(here.uvs).r, material.occlusion_strength);
-#endif
+    if has(HAS_OCCLUSION_MAP) {
+        out.ambient *= mix(1.0, bindings::read_occlusion_map(here.uvs).r, material.occlusion_strength);
+    }
     let base = front_normal(here);
     out.normal = mapped_normal(here, base);
     out.base_normal = base * here.side;
@@ -231,19 +240,18 @@ fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
 #endif
     var specular = inputs.specular;
     var ambient = diffuse;
-    let roughness = sqrt(highlight_width(inputs.shininess));
-#ifdef METALLIC
-    // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
-    let albedo = 1.0 - 0.5476 * roughness;
-    specular = mix(specular, inputs.color.rgb / albedo, inputs.metallic);
-    ambient = mix(ambient, inputs.color.rgb * (albedo / lighting::AMBIENT_SHARE), inputs.metallic);
-    diffuse *= 1.0 - inputs.metallic;
-#endif
-#ifdef SHEEN
-    let gloss = 1.0 - roughness;
-    let grazing = exp2(-9.28 * saturate(dot(inputs.normal, inputs.to_viewer)));
-    ambient += material.sheen / lighting::AMBIENT_SHARE * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
-#endif
+    if inputs.metallic != 0.0 || has(HAS_SHEEN) {
+        let roughness = sqrt(highlight_width(inputs.shininess));
+        // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
+        let albedo = 1.0 - 0.5476 * roughness;
+        specular = mix(specular, inputs.color.rgb / albedo, inputs.metallic);
+        ambient = mix(ambient, inputs.color.rgb * (albedo / lighting::AMBIENT_SHARE), inputs.metallic);
+        diffuse *= 1.0 - inputs.metallic;
+
+        let gloss = 1.0 - roughness;
+        let grazing = exp2(-9.28 * saturate(dot(inputs.normal, inputs.to_viewer)));
+        ambient += material.sheen / lighting::AMBIENT_SHARE * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
+    }
     ambient *= inputs.ambient * lighting::ambient_light(surface.pixel);
 #ifdef INDIRECT_LIGHT
     ambient += environment::indirect_light(surface, inputs.color.rgb, diffuse, inputs.specular, inputs.metallic, inputs.ambient);
@@ -286,8 +294,10 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
 #ifndef UNLIT
     color = vec4(lit_color(in, inputs), color.a);
 #endif
-#ifndef ALPHA_BLEND
+#ifdef ALPHA_MASK
     color.a = 1.0;
+#else
+    color.a = select(1.0, color.a, has(BLENDS));
 #endif
     return color;
 }
@@ -303,7 +313,7 @@ fn finish(in: Varyings, inputs: Inputs, lit: vec4<f32>) -> Output {
     color *= material.opacity;
 #else ifdef PREMULTIPLY_ALPHA
     color = vec4(color.rgb, 1.0) * (color.a * material.opacity);
-#else ifdef TRANSMISSION
+#else
     color.a *= material.opacity;
 #endif
 #ifdef ALPHA_ADD

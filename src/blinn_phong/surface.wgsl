@@ -1,4 +1,4 @@
-// A point on a Blinn-Phong surface, and its normal.
+// A point on a Blinn-Phong surface, and its normal. The constants for `has` come from `render.rs`.
 #define_import_path bevy_texel::blinn_phong_surface
 
 #import bevy_pbr::mesh_types::MESH_FLAGS_SIGN_DETERMINANT_MODEL_3X3_BIT
@@ -24,6 +24,10 @@ struct SurfacePoint {
     color: vec4<f32>,
     // -1 on the back of a double-sided surface.
     side: f32,
+}
+
+fn has(feature: u32) -> bool {
+    return (material.features & feature) != 0u;
 }
 
 // A mirrored mesh, and a mirror's camera, each swap front and back.
@@ -73,11 +77,11 @@ fn mapped_normal(in: SurfacePoint, base: vec3<f32>) -> vec3<f32> {
     // MikkTSpace asks for the interpolated vectors as they are, not normalised.
     let frame = mat3x3(in.tangent.xyz, cross(in.normal, in.tangent.xyz) * in.tangent.w, in.normal);
     var turned = direction.xy;
-#ifdef TURNED_UVS
-    // The mesh's tangents follow its own UVs, and the picture has been turned against them.
-    let m = bindings::normal_map_matrix() * maps::matrix_of(material.uv.matrix);
-    turned = vec2(dot(normalize(m[0]), direction.xy * vec2(1.0, -1.0)), dot(normalize(m[1]), direction.xy * vec2(-1.0, 1.0)));
-#endif
+    if has(TURNS_NORMALS) {
+        // The mesh's tangents follow its own UVs, and the picture has been turned against them.
+        let m = bindings::normal_map_matrix() * maps::matrix_of(material.uv.matrix);
+        turned = vec2(dot(normalize(m[0]), direction.xy * vec2(1.0, -1.0)), dot(normalize(m[1]), direction.xy * vec2(-1.0, 1.0)));
+    }
     normal = normalize(frame * vec3(turned, direction.z));
 #else
     normal = normalize(geometry::tangent_frame(geometry::uv_gradients(in.offset, base, at.gradient), base) * direction);

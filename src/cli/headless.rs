@@ -39,6 +39,8 @@ use crate::{
 
 /// How long loading and compiling may take before something counts as stuck.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// Gives the app's own systems time to answer a change, and dropped assets time to go.
+const LEAST_FRAMES: usize = 3;
 
 /// Four bytes a pixel, from the top left.
 #[derive(Clone, PartialEq)]
@@ -188,7 +190,7 @@ impl Headless {
     pub fn settle(&mut self) -> Result<(), String> {
         let start = Instant::now();
         self.watch(true);
-        self.frame()?;
+        (0..LEAST_FRAMES).try_for_each(|_| self.frame())?;
         while !self.world().resource::<Readiness>().is_ready() {
             if start.elapsed() > PATIENCE {
                 let pending = self.world().resource::<Readiness>().pending();

@@ -8,6 +8,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use async_lock::OnceCell;
 use bevy::{
     asset::{
         AssetLoadFailedEvent, AssetLoader, AssetPath, AssetServerMode, LoadContext,
@@ -76,6 +77,15 @@ struct SharedState {
     /// Unsaved text from the editor, which is read in place of the file.
     drafts: HashMap<AssetPath<'static>, String>,
     reports: Vec<Report>,
+    /// While a changed file's children reload: what they read, so that it is read once for all.
+    memo: Option<Memo>,
+}
+
+#[derive(Default)]
+struct Memo {
+    /// By path and limit.
+    reads: HashMap<(AssetPath<'static>, usize), Arc<OnceCell<Result<Vec<u8>, String>>>>,
+    needs_pointer: HashMap<AssetPath<'static>, Arc<OnceCell<bool>>>,
 }
 
 struct Report {
@@ -88,6 +98,16 @@ struct Report {
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, SharedState> {
         lock(&self.0)
+    }
+
+    /// The result of `work`, which runs once for all who find the same cell in the memo.
+    async fn once<T: Clone>(
+        &self,
+        cell_in: impl FnOnce(&mut Memo) -> &mut Arc<OnceCell<T>>,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let cell = self.lock().memo.as_mut().map(|memo| cell_in(memo).clone());
+        cell.unwrap_or_default().get_or_init(|| work).await.clone()
     }
 
     fn draft(&self, path: &AssetPath<'static>) -> Option<Vec<u8>> {
@@ -136,7 +156,12 @@ impl Source for Shared {
             return Ok(draft);
         }
         let server = self.lock().server.clone().ok_or("the app has ended")?;
-        server.read(path, limit).await
+        let read = server.read(path, limit);
+        self.once(
+            |memo| memo.reads.entry((path.clone(), limit)).or_default(),
+            read,
+        )
+        .await
     }
 }
 
@@ -167,7 +192,15 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
         for (path, bytes) in reading.depends_on {
             depends_on.push(Dependency {
                 needs_pointer: match server.as_ref().zip(bytes.as_ref()) {
-                    Some((server, bytes)) => watch::needs_pointer(server, &path, bytes).await,
+                    Some((server, bytes)) => {
+                        let check = watch::needs_pointer(server, &path, bytes);
+                        self.0
+                            .once(
+                                |memo| memo.needs_pointer.entry(path.clone()).or_default(),
+                                check,
+                            )
+                            .await
+                    }
                     None => false,
                 },
                 path,
@@ -244,6 +277,7 @@ impl Files {
             Some(text) => shared.drafts.insert(path.clone(), text),
             None => shared.drafts.remove(path),
         };
+        shared.memo = Some(default());
         let affected = self.loaded.iter().filter(|(file, dependencies)| {
             *file == path || dependencies.iter().any(|other| other.path == *path)
         });
@@ -283,16 +317,18 @@ fn follow_files(
         .lookout
         .found(missing.map(|dependency| &dependency.path), &server);
     if !changed.is_empty() || !found.is_empty() {
-        let outdated = |dependency: &Dependency| match dependency.fingerprint {
+        files.shared.lock().memo = Some(default());
+        // A file that is being read may have got any version, whichever it had before.
+        let outdated = |file, dependency: &Dependency| match dependency.fingerprint {
             Some(then) => changed
                 .get(&dependency.path)
-                .is_some_and(|now| *now != then),
+                .is_some_and(|now| *now != then || files.reloading.contains(file)),
             None => found.contains(&dependency.path),
         };
         let stale = files
             .loaded
             .iter()
-            .filter(|(_, all)| all.iter().any(outdated));
+            .filter(|(file, all)| all.iter().any(|dependency| outdated(*file, dependency)));
         files.stale.extend(stale.map(|(path, _)| path.clone()));
     }
 
@@ -303,6 +339,9 @@ fn follow_files(
         }
         !starts
     });
+    if files.reloading.is_empty() {
+        files.shared.lock().memo = None;
+    }
 }
 
 /// Covers for files that cannot be loaded, and forgets those that the game has dropped.

@@ -28,13 +28,8 @@ pub(super) fn module<M: TexelMaterial>() -> String {
         &mut structs,
     );
     members += &format!("    slots: array<maps::MapData, {}>,\n", map_count::<M>());
-    let slots = || M::SLOTS.iter().enumerate();
-    let selections: String = slots()
-        .map(|(index, slot)| selection(index, slot))
-        .collect();
-    let functions: String = slots()
-        .map(|(index, slot)| functions(index, slot))
-        .collect();
+    let slots = M::SLOTS.iter().enumerate();
+    let functions: String = slots.map(|(index, slot)| functions(index, slot)).collect();
     let (path, structs, count) = (M::BINDINGS, structs.concat(), binding_count::<M>());
     format!(
         "#define_import_path {path}
@@ -47,10 +42,12 @@ struct Material {{
 {GROUP} @binding(0) var<storage> index_table: array<array<u32, {count}>>;
 {GROUP} @binding({UNIFORMS}) var<storage> materials: array<Material>;
 var<private> material: Material;
+var<private> row: u32;
 
 fn select_material(slot: u32) {{
     material = materials[index_table[slot][0]];
-{selections}}}
+    row = slot;
+}}
 #else
 {GROUP} @binding(0) var<uniform> material: Material;
 
@@ -118,21 +115,11 @@ fn type_name(info: Option<&TypeInfo>, structs: &mut Vec<String>) -> String {
     }
 }
 
-fn selection<M>(index: usize, slot: &MapSlot<M>) -> String {
-    let (name, def, [texture, sampler]) = (slot.name, slot.name.to_uppercase(), bindings_of(index));
-    format!(
-        "#ifdef {def}
-    {name}_texture = index_table[slot][{texture}];
-    {name}_sampler = index_table[slot][{sampler}];
-#endif
-"
-    )
-}
-
 fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
     let (name, def, [texture, sampler]) = (slot.name, slot.name.to_uppercase(), bindings_of(index));
+    // The two ways to bind differ only in what these stand for.
     let (map, emulation) = (
-        format!("{name}_texture, {name}_sampler"),
+        "TEXTURE, SAMPLER",
         format!("material.slots[{index}].emulation"),
     );
     let chosen = format!("maps::chosen(uvs, #{{{def}}}u, material.slots[{index}])");
@@ -181,9 +168,7 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
                 ),
                 (
                     format!("size_of_{name}() -> vec2<f32>"),
-                    format!(
-                        "maps::texels_per_unit(sampling::size_of({name}_texture), #{{{def}}}u)"
-                    ),
+                    format!("maps::texels_per_unit(sampling::size_of(TEXTURE), #{{{def}}}u)"),
                     "vec2(1.0)",
                 ),
                 (
@@ -201,17 +186,23 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
         present += &format!("fn {signature} {{ return {body}; }}\n");
         absent += &format!("fn {signature} {{ return {without}; }}\n");
     }
+    let with = |[texture, sampler]: [String; 2]| {
+        present
+            .replace("(TEXTURE", &format!("({texture}"))
+            .replace(", SAMPLER,", &format!(", {sampler},"))
+    };
+    // A bindless index is fetched where it is used, so a map that is skipped costs nothing.
+    let bindless = with([texture, sampler].map(|column| format!("index_table[row][{column}]")));
+    let bound = with(["texture", "sampler"].map(|kind| format!("{name}_{kind}")));
     format!(
         "
 #ifdef {def}
 #ifdef BINDLESS
-var<private> {name}_texture: u32;
-var<private> {name}_sampler: u32;
-#else
+{bindless}#else
 {GROUP} @binding({texture}) var {name}_texture: {texture_type}<f32>;
 {GROUP} @binding({sampler}) var {name}_sampler: sampler;
-#endif
-{present}#else
+{bound}#endif
+#else
 {absent}#endif
 "
     )

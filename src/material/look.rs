@@ -78,16 +78,13 @@ pub(crate) struct Looks {
 }
 
 impl Looks {
-    /// `None` for a look that needs the pipelines of the one in force.
-    pub(crate) fn change_to(&mut self, look: Look) -> Option<LookId> {
+    pub(crate) fn id_of(&mut self, look: Look) -> LookId {
         let look = look.for_pipelines();
-        (look != self.in_force.for_pipelines()).then(|| {
-            let index = self.known.iter().position(|known| *known == look);
-            LookId(index.unwrap_or_else(|| {
-                self.known.push(look);
-                self.known.len() - 1
-            }))
-        })
+        let index = self.known.iter().position(|known| *known == look);
+        LookId(index.unwrap_or_else(|| {
+            self.known.push(look);
+            self.known.len() - 1
+        }))
     }
 }
 
@@ -119,7 +116,8 @@ impl Plugin for LookPlugin {
 }
 
 fn propose(wanted: Res<Look>, mut looks: ResMut<Looks>, mut switch: ResMut<Switch>) {
-    switch.wanted.look = looks.change_to(*wanted);
+    let differs = wanted.for_pipelines() != looks.in_force.for_pipelines();
+    switch.wanted.look = differs.then(|| looks.id_of(*wanted));
 }
 
 fn apply(

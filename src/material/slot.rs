@@ -21,7 +21,7 @@ pub(super) const MAX_SLOTS: usize = 16;
 ///
 /// | Shape | Functions |
 /// |---|---|
-/// | Flat | `read_stain(uvs)`, `stain_coordinates(uvs)` and `read_stain_at(coordinates)`, `read_stain_blurred(uv, blur)`, `size_of_stain()`, `level_of_stain(uv)` |
+/// | Flat | `read_stain(uvs)`, `stain_coordinates(uvs)` and `read_stain_at(coordinates)`, `read_stain_blurred(uv, blur)`, `size_of_stain()`, `level_of_stain(uv)`, `stain_matrix()` |
 /// | [`array`](Self::array) | `read_stain(uvs, layer)` |
 /// | [`cube`](Self::cube) | `read_stain(direction, blur)` |
 pub struct MapSlot<M> {
@@ -29,6 +29,7 @@ pub struct MapSlot<M> {
     pub(super) field: &'static str,
     role: TextureRole,
     shape: Shape,
+    pub(super) is_branched: bool,
     source: fn(&M) -> MapSource<'_>,
 }
 
@@ -44,6 +45,7 @@ impl<M> MapSlot<M> {
             field: name,
             role,
             shape: Shape::Flat,
+            is_branched: false,
             source,
         }
     }
@@ -64,6 +66,14 @@ impl<M> MapSlot<M> {
     /// what hardware samplers can do, and no emulation.
     pub const fn array(mut self) -> Self {
         self.shape = Shape::Array;
+        self
+    }
+
+    /// The shader skips this map with a branch on its uniform, so it gets the map's def with or
+    /// without an image, and adding one needs no other pipeline. Devices with few textures, as on
+    /// the web, still leave an empty slot out.
+    pub const fn branched(mut self) -> Self {
+        self.is_branched = true;
         self
     }
 

@@ -62,10 +62,15 @@ impl<K> TexelKey<K> {
         let mut maps = [MapKey::default(); MAX_SLOTS];
         for (key, slot) in maps.iter_mut().zip(M::SLOTS) {
             let source = slot.source(material);
+            let when = |condition: bool, bit: u32| if condition { bit } else { 0 };
             let Some((bound, _)) = state.bound(slot.name).filter(|_| !source.is_hidden) else {
+                let has_room = !state.limits.device.is_tight();
+                key.0 = when(
+                    slot.is_branched && !source.is_hidden && has_room,
+                    MapKey::DRAWN,
+                );
                 continue;
             };
-            let when = |condition: bool, bit: u32| if condition { bit } else { 0 };
             key.0 = MapKey::DRAWN
                 | bound.emulation.features()
                 | when(source.transform.is_some(), TRANSFORMED)

@@ -133,15 +133,10 @@ pub(crate) struct MsaaForecast<'w, 's> {
 }
 
 impl MsaaForecast<'_, '_> {
-    pub(crate) fn note(&self, of_tier: Option<Msaa>, switch: &Switch, target: &mut Target) {
+    pub(crate) fn note(&self, of_tier: Option<Msaa>, target: &mut Target) {
         for (camera, status, msaa) in self.cameras.iter().filter(|_| self.request.is_none()) {
             let wanted = best_for(&status.offered, of_tier.unwrap_or_else(|| msaa.own()));
-            let changed = wanted.filter(|wanted| {
-                switch
-                    .drawn(camera)
-                    .is_some_and(|view| view.msaa != *wanted)
-            });
-            target.change_view(camera, |change| change.msaa = changed);
+            target.change_view(camera, |change| change.msaa = wanted);
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Turns the tiers that a game asks to have warmed into the changes that they would make.
+//! Turns the tiers that a game asks to have warmed into targets. Each names all its settings,
+//! since others may be in force by the time that it is warmed.
 
 use bevy::prelude::*;
 
@@ -40,9 +41,9 @@ pub(super) fn warm_tiers(
     let asked = asked.into_iter().map(|tier| overrides.over(tier));
     for tier in asked.filter(|tier| tier.check().is_ok()) {
         let mut target = Target::default();
-        target.look = looks.change_to(QualityTier::look_of(Some(&tier), *look));
-        msaa.note(tier.msaa.map(Msaa::from_samples), &switch, &mut target);
-        filters.note(tier.shadows.sampling().as_ref(), &switch, &mut target);
+        target.look = Some(looks.id_of(QualityTier::look_of(Some(&tier), *look)));
+        msaa.note(tier.msaa.map(Msaa::from_samples), &mut target);
+        filters.note(tier.shadows.sampling().as_ref(), &mut target);
         if !switch.ahead.contains(&target) {
             switch.ahead.push_back(target);
         }

@@ -4,7 +4,9 @@ mod map_size;
 
 use bevy::{
     ecs::{entity::EntityHashMap, system::SystemParam},
-    light::ShadowFilteringMethod,
+    light::{
+        DirectionalLightShadowMap, ShadowFilteringMethod, cascade::build_directional_light_cascades,
+    },
     pbr::ShadowSamplers,
     prelude::*,
     render::{
@@ -67,7 +69,15 @@ impl Plugin for ShadowPlugin {
                     (choose_samplers, propose_filters)
                         .chain()
                         .in_set(TexelSystems::Shadows),
-                    (apply, map_size::fit_map_size).chain().in_set(ApplySystems),
+                    (
+                        apply,
+                        map_size::fit_map_size,
+                        // Bevy has fitted this frame's cascades to the old size.
+                        build_directional_light_cascades
+                            .run_if(resource_exists_and_changed::<DirectionalLightShadowMap>),
+                    )
+                        .chain()
+                        .in_set(ApplySystems),
                 ),
             );
         if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
@@ -227,6 +237,10 @@ struct ShadowsInForce {
 }
 
 impl WantedShadows {
+    fn filter_for(&self, camera: Option<&CameraShadowFilter>) -> Option<CameraShadowFilter> {
+        camera.copied().or(self.filter)
+    }
+
     fn of(
         sampling: &ShadowSampling,
         presets: &Presets,
@@ -281,32 +295,21 @@ type Cameras<'w, 's> = Query<
     With<Camera3d>,
 >;
 
-/// Notes in `target` each camera that gets another of Bevy's methods if the others have `filter`.
-fn note_changes(
-    cameras: &Cameras,
-    filter: Option<CameraShadowFilter>,
-    switch: &Switch,
-    target: &mut Target,
-) {
-    for (camera, method, own_filter) in cameras {
-        let chosen = own_filter
-            .copied()
-            .or(filter)
+fn propose_filters(cameras: Cameras, wanted: Res<WantedShadows>, mut switch: ResMut<Switch>) {
+    for (camera, method, own_filter) in &cameras {
+        let chosen = wanted
+            .filter_for(own_filter)
             .map(|chosen| chosen.filter.nearest_method());
-        let wanted = chosen.or_else(|| method.is_overridden().then(|| method.own()));
-        let changed = wanted.filter(|wanted| {
+        let coming = chosen.or_else(|| method.is_overridden().then(|| method.own()));
+        let changed = coming.filter(|coming| {
             switch
                 .drawn(camera)
-                .is_some_and(|view| view.filter != *wanted)
+                .is_some_and(|view| view.filter != *coming)
         });
-        target.change_view(camera, |change| change.filter = changed);
+        switch
+            .wanted
+            .change_view(camera, |change| change.filter = changed);
     }
-}
-
-fn propose_filters(cameras: Cameras, wanted: Res<WantedShadows>, mut switch: ResMut<Switch>) {
-    let mut target = std::mem::take(&mut switch.wanted);
-    note_changes(&cameras, wanted.filter, &switch, &mut target);
-    switch.wanted = target;
 }
 
 /// Tells what a tier would do to the cameras' shadow filters.
@@ -321,22 +324,17 @@ pub(crate) struct FilterForecast<'w, 's> {
 }
 
 impl FilterForecast<'_, '_> {
-    pub(crate) fn note(
-        &self,
-        of_tier: Option<&ShadowSampling>,
-        switch: &Switch,
-        target: &mut Target,
-    ) {
+    pub(crate) fn note(&self, of_tier: Option<&ShadowSampling>, target: &mut Target) {
         let sampling = self.requested.as_deref().or(of_tier);
         let wanted = sampling
             .and_then(|sampling| WantedShadows::of(sampling, &self.presets, &self.server).ok());
-        if self.in_force.is_some() {
-            note_changes(
-                &self.cameras,
-                wanted.and_then(|wanted| wanted.filter),
-                switch,
-                target,
-            );
+        let wanted = wanted.unwrap_or_default();
+        for (camera, method, own_filter) in self.cameras.iter().filter(|_| self.in_force.is_some())
+        {
+            let chosen = wanted.filter_for(own_filter);
+            let coming =
+                chosen.map_or_else(|| method.own(), |chosen| chosen.filter.nearest_method());
+            target.change_view(camera, |change| change.filter = Some(coming));
         }
     }
 }
@@ -355,7 +353,7 @@ fn apply(
     let (before, mut flaw) = (std::mem::take(&mut in_force.filters), None);
     for (camera, method, own_filter) in &cameras {
         let chosen = match switch.is_open() || switch.drawn(camera).is_none() {
-            true => own_filter.copied().or(wanted.filter),
+            true => wanted.filter_for(own_filter),
             false => before.get(&camera).copied(),
         };
         flaw = flaw.or(chosen.and_then(|chosen| within(chosen.softness, SOFTNESS).err()));

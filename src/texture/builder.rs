@@ -265,6 +265,9 @@ pub(super) fn count_unfinished(
     let busy = builder.busy.iter().filter_map(|id| entries.get(id));
     let resting = busy.filter(|entry| !entry.builds.has_changed_in(builder.frame));
     readiness.textures = [loading.len(), resting.count()];
+    if !builder.busy.is_empty() {
+        readiness.note_news();
+    }
     if let Some(rules) = rules.filter(Res::is_changed) {
         readiness.wait_if_loading(&rules.0, &server);
     }

@@ -1,9 +1,10 @@
 //! A software renderer compiles most of a pipeline at its first draw. So there each warmed
-//! pipeline draws one vertex, which makes no triangle, from and into stand-in resources.
+//! pipeline draws one vertex, which makes no triangle, from and into blank resources.
 
 use std::time::Duration;
 
 use bevy::{
+    pbr::MATERIAL_BIND_GROUP_INDEX,
     platform::{collections::HashMap, time::Instant},
     prelude::*,
     render::{
@@ -12,7 +13,7 @@ use bevy::{
     },
 };
 
-/// The largest uniform that every device allows.
+/// The largest uniform that every device allows, and so enough for Bevy's own bindings.
 const BUFFER_SIZE: u64 = 16 << 10;
 
 #[derive(Default)]
@@ -153,6 +154,25 @@ fn blank_group(
     }))
 }
 
+/// A game's material may want more than blanks give, and a GPU error would end the game. Such a
+/// pipeline compiles at its real draw.
+fn can_do_with_blanks(descriptor: &RenderPipelineDescriptor) -> bool {
+    let own = descriptor.layout.iter().skip(MATERIAL_BIND_GROUP_INDEX);
+    let has_unknown_size = own.flat_map(|group| &group.entries).any(|entry| {
+        matches!(
+            entry.ty,
+            BindingType::Buffer {
+                min_binding_size: None,
+                ..
+            }
+        )
+    });
+    let mut depth = descriptor.depth_stencil.iter();
+    !has_unknown_size
+        && descriptor.immediate_size == 0
+        && !depth.any(|depth| depth.format.has_stencil_aspect())
+}
+
 impl FirstDraw {
     pub(super) fn is_needed(world: &World) -> bool {
         world.resource::<RenderAdapterInfo>().device_type == wgpu::DeviceType::Cpu
@@ -165,11 +185,8 @@ impl FirstDraw {
         // The last frame is finished first, so that its time is not taken for this draw's.
         device.poll(PollType::wait_indefinitely()).ok();
         let begun = Instant::now();
-        // A game's shader may want more than the blanks give. It then compiles at its real draw.
-        let ignored_errors = device.push_error_scope(wgpu::ErrorFilter::Validation);
         let commands = self.record(device, world.resource(), id);
         world.resource::<RenderQueue>().submit(commands);
-        drop(ignored_errors.pop());
         device.poll(PollType::wait_indefinitely()).ok();
         begun.elapsed()
     }
@@ -181,6 +198,9 @@ impl FirstDraw {
         id: CachedRenderPipelineId,
     ) -> Option<wgpu::CommandBuffer> {
         let descriptor = cache.get_render_pipeline_descriptor(id);
+        if !can_do_with_blanks(descriptor) {
+            return None;
+        }
         let attachment = |format| {
             let (flat, samples) = (TextureViewDimension::D2, descriptor.multisample.count);
             texture(

@@ -72,7 +72,7 @@ pub struct Readiness {
 
     frame: u64,
     /// The last frame that must be rendered before the answer is yes, and the last that has been.
-    frame_with_news: u64,
+    awaited_frame: u64,
     rendered: Option<u64>,
     news: Stream,
     /// Meshes and settings that were put in since the last frame ended, and have not been looked at.
@@ -141,7 +141,7 @@ impl Readiness {
     /// inserted counts at once, and any other change from the end of its frame.
     pub fn is_ready(&self) -> bool {
         self.rendered
-            .is_some_and(|rendered| rendered >= self.frame_with_news)
+            .is_some_and(|rendered| rendered >= self.awaited_frame)
             && self.pending.total() == 0
             && self.requests.is_empty()
             && self.awaited.is_empty()
@@ -212,7 +212,8 @@ impl Readiness {
         self.to_extract.extend(listed);
     }
 
-    pub(super) fn note_news(&mut self) {
+    /// Notes something that may lead to more work in the next frames.
+    pub(crate) fn note_news(&mut self) {
         self.news.note();
     }
 
@@ -233,9 +234,14 @@ impl Readiness {
         }
     }
 
+    /// Bevy takes a frame more over some things: an environment map is found once it is uploaded.
+    fn await_frame(&mut self) {
+        self.awaited_frame = self.frame + 1;
+    }
+
     fn end_frame(&mut self) {
         if self.news.is_worth_waiting_for() {
-            self.frame_with_news = self.frame;
+            self.await_frame();
         }
         self.news.next_frame();
         self.arrivals.next_frame();
@@ -367,6 +373,7 @@ fn follow_scene(
     mut readiness: ResMut<Readiness>,
 ) {
     for (sky, light) in &skies {
+        readiness.note_news();
         let maps = light
             .into_iter()
             .flat_map(|light| [&light.diffuse_map, &light.specular_map]);
@@ -433,7 +440,7 @@ fn count(
     let total = readiness.pending.total();
     if was_busy || total > 0 {
         // What ends in this frame may start the next stage in it.
-        readiness.frame_with_news = readiness.frame;
+        readiness.await_frame();
         (readiness.news, readiness.arrivals) = default();
     }
     if renderer.is_none() {

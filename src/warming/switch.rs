@@ -32,7 +32,7 @@ pub(crate) struct ViewChange {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LookId(pub usize);
 
-/// Settings, as far as they differ from those in force and choose pipelines.
+/// The settings that choose pipelines. Those that it leaves out stay as they are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Target {
     views: EntityHashMap<ViewChange>,

@@ -150,6 +150,9 @@ fn spawn_copy(world: &mut World, original: Entity, change: ViewChange, index: us
     else {
         return;
     };
+    if !camera.is_active {
+        return;
+    }
     let mut camera = Camera {
         viewport: None,
         order: isize::MIN + index as isize,

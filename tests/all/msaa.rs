@@ -145,7 +145,7 @@ fn cameras_on_one_target_agree_in_every_frame() {
     stage
         .entity(cameras[1])
         .insert(CameraMsaaRequest(Msaa::Off));
-    stage.after(1);
+    stage.shot();
     assert_eq!(
         status(&mut stage, cameras[0]).0,
         Msaa::Off,

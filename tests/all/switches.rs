@@ -101,7 +101,7 @@ fn a_2d_mesh_may_wait_for_its_image_while_msaa_changes() {
 }
 
 /// One of everything that Bevy draws, with the two cameras first.
-fn one_of_everything(stage: &mut Stage) -> Vec<Entity> {
+pub fn one_of_everything(stage: &mut Stage) -> Vec<Entity> {
     let mut sky = image_of(1, 6, TextureFormat::Rgba8UnormSrgb, |_, _| BLUE.into());
     sky.reinterpret_stacked_2d_as_array(6).unwrap();
     sky.texture_view_descriptor = Some(TextureViewDescriptor {
@@ -265,7 +265,7 @@ fn what_the_game_writes_under_a_tier_comes_back() {
     let mut stage = Stage::new(1, 1);
     let camera = stage.camera();
     let settings = |stage: &mut Stage| {
-        stage.after(2);
+        stage.shot();
         let camera = stage.world().entity(camera);
         (
             *camera.get::<Msaa>().unwrap(),
@@ -312,9 +312,8 @@ fn an_inactive_camera_has_no_say_in_msaa() {
             order: 1,
             ..default()
         });
-        stage.after(1);
-        assert_eq!(stage.entity(main).get(), Some(&msaa));
         stage.shot().assert_all("drawn", 0, GREEN);
+        assert_eq!(stage.entity(main).get(), Some(&msaa));
         stage.assert_no_problems();
     }
 }
