@@ -18,7 +18,9 @@ fn main() {
         .run();
 }
 
-fn setup(mut commands: Commands, assets: Res<AssetServer>) {
+fn setup(mut commands: Commands, assets: Res<AssetServer>, mut readiness: ResMut<Readiness>) {
+    // So that each choice shows within a few frames.
+    readiness.warm_tiers();
     commands.spawn((
         Camera3d::default(),
         Transform::from_xyz(3.0, 2.0, 4.0).looking_at(Vec3::ZERO, Vec3::Y),
@@ -79,20 +81,28 @@ fn click(
             Line::Msaa => {
                 let mut counts = status.offered.iter().map(Msaa::samples);
                 quality.overrides.msaa = counts
-                    .find(|count| *count > status.in_force.samples())
+                    .find(|count| *count > status.pending.unwrap_or(status.in_force).samples())
                     .or(Some(1));
             }
         }
     }
 }
 
-fn label(mut lines: Query<(&Line, &mut Text)>, status: Single<&MsaaStatus>, quality: Res<Quality>) {
+fn label(
+    mut lines: Query<(&Line, &mut Text)>,
+    status: Single<&MsaaStatus>,
+    tier: Res<QualityStatus>,
+) {
+    let waiting = if tier.is_pending { " ..." } else { "" };
     for (line, mut text) in &mut lines {
         let reason = status
             .reason
             .map_or(String::new(), |reason| format!(" ({reason})"));
         text.set_if_neq(Text(match line {
-            Line::Tier => format!("Quality: {}", quality.tier),
+            Line::Tier => format!(
+                "Quality: {}{waiting}",
+                tier.requested.as_deref().unwrap_or_default()
+            ),
             Line::Msaa => format!("MSAA: {}x{reason}", status.in_force.samples()),
         }));
     }

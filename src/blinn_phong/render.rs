@@ -35,7 +35,7 @@ const FEATURES: [(&str, u32); 6] = [
     ("HAS_EMISSIVE_MAP", 1),
     ("HAS_SPECULAR_MAP", 1 << 1),
     ("HAS_OCCLUSION_MAP", 1 << 2),
-    ("HAS_SHEEN", 1 << 3),
+    ("HAS_METAL_OR_SHEEN", 1 << 3),
     ("TURNS_NORMALS", 1 << 4),
     ("BLENDS", 1 << 5),
 ];
@@ -133,7 +133,7 @@ impl BlinnPhongMaterial {
             self.state.has_map("emissive_map"),
             self.state.has_map("specular_map"),
             self.state.has_map("occlusion_map"),
-            self.sheen > 0.0,
+            self.metallic > 0.0 || self.sheen > 0.0,
             self.turns_normals(),
             self.alpha_rule() != AlphaRule::Opaque,
         ];

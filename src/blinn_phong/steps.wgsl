@@ -7,8 +7,8 @@
     blinn_phong_bindings as bindings,
     blinn_phong_bindings::material,
     blinn_phong_surface::{
-        BLENDS, HAS_EMISSIVE_MAP, HAS_OCCLUSION_MAP, HAS_SHEEN, HAS_SPECULAR_MAP, SurfacePoint,
-        front_normal, has, mapped_normal, side_of,
+        BLENDS, HAS_EMISSIVE_MAP, HAS_OCCLUSION_MAP, HAS_METAL_OR_SHEEN, HAS_SPECULAR_MAP, SurfacePoint,
+        front_normal, has, mapped_normal, passed_features, side_of,
     },
     geometry,
     maps,
@@ -79,7 +79,7 @@ fn project(vertex: WorldVertex) -> Varyings {
     var out: Varyings;
     out.position = position_world_to_clip(vertex.position);
     out.offset = vertex.position - view.world_position;
-    out.instance = vertex.instance;
+    out.instance = mesh::with_spare_bits(vertex.instance, material.features);
     out.normal = vertex.normal;
     out.uvs = vec4(maps::transformed(material.uv, vertex.uv), vertex.uv_b);
     out.color = material.diffuse * vertex.color * vertex.tint;
@@ -120,6 +120,7 @@ fn project(vertex: WorldVertex) -> Varyings {
 // Step 3: where the fragment lies on the mesh and in its maps.
 fn surface_point(in: Varyings, is_front: bool) -> SurfacePoint {
     bindings::select_material(mesh::material_slot(in.instance));
+    passed_features = mesh::spare_bits(in.instance);
     var out: SurfacePoint;
     out.position = in.offset + view.world_position;
     out.offset = in.offset;
@@ -240,7 +241,13 @@ fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
 #endif
     var specular = inputs.specular;
     var ambient = diffuse;
-    if inputs.metallic != 0.0 || has(HAS_SHEEN) {
+#ifdef EXTENDED
+    // An extension may have made it a metal.
+    let is_plain = false;
+#else
+    let is_plain = !has(HAS_METAL_OR_SHEEN);
+#endif
+    if !is_plain {
         let roughness = sqrt(highlight_width(inputs.shininess));
         // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
         let albedo = 1.0 - 0.5476 * roughness;

@@ -26,8 +26,19 @@ struct SurfacePoint {
     side: f32,
 }
 
+// The material's features, as the vertex stage has passed them on.
+var<private> passed_features: u32;
+
+// WebGPU wants a branch round a texture lookup to depend on uniforms alone. But Mesa 22 can crash
+// on a branch that depends on the material's uniform alone.
 fn has(feature: u32) -> bool {
+#ifdef BINDLESS
+    return (passed_features & feature) != 0u;
+#else ifdef OLD_LAVAPIPE
+    return (passed_features & feature) != 0u;
+#else
     return (material.features & feature) != 0u;
+#endif
 }
 
 // A mirrored mesh, and a mirror's camera, each swap front and back.

@@ -2,19 +2,13 @@
 
 use bevy::{
     ecs::{entity_disabling::Disabled, query::Allow},
-    pbr::{
-        MaterialExtractionSystems, MeshExtractionSystems, RenderMaterialInstances,
-        late_sweep_material_instances,
-    },
+    pbr::{MaterialExtractionSystems, RenderMaterialInstances, late_sweep_material_instances},
     prelude::*,
     render::{Extract, RenderApp, camera::DirtySpecializationSystems, sync_world::MainEntity},
 };
 
 use super::{assign::Original, table::StandIns};
-use crate::{
-    texture::slots::RequeueSystems,
-    warming::{MaterialFinders, Requeue},
-};
+use crate::warming::{MaterialFinders, Requeue};
 
 pub(super) fn plugin(app: &mut App) {
     let mut finders = app.world_mut().resource_mut::<MaterialFinders>();
@@ -30,9 +24,7 @@ pub(super) fn plugin(app: &mut App) {
             show_stand_ins
                 .in_set(DirtySpecializationSystems::CheckForChanges)
                 .after(MaterialExtractionSystems)
-                .before(late_sweep_material_instances)
-                .before(RequeueSystems)
-                .before(MeshExtractionSystems),
+                .before(late_sweep_material_instances),
         );
     }
 }
@@ -51,18 +43,17 @@ fn show_stand_ins(
     mut requeue: Requeue,
 ) {
     *has_converted |= !table.is_empty();
-    // Returns whether the mesh is visible.
     let mut show = |mesh: Entity, original: &Original| {
-        let instance = instances.instances.get_mut(&MainEntity::from(mesh));
-        let drawn = || table.drawn(mesh, original.id(), &server);
-        instance
-            .map(|instance| instance.asset_id = drawn().unwrap_or(original.id().untyped()))
-            .is_some()
+        if let Some(instance) = instances.instances.get_mut(&MainEntity::from(mesh)) {
+            let drawn = table.drawn(mesh, original.id(), &server);
+            instance.asset_id = drawn.unwrap_or(original.id().untyped());
+        }
     };
     // Bevy does not hear of a change while a mesh is disabled, so it is told again afterwards.
     let enabled = enabled.read().filter(|_| *has_converted);
     for mesh in table.changed.iter().copied().chain(enabled) {
-        if meshes.get(mesh).is_ok_and(|original| show(mesh, original)) {
+        if let Ok(original) = meshes.get(mesh) {
+            show(mesh, original);
             requeue.add(mesh.into());
         }
     }

@@ -4,6 +4,7 @@
 //! file, so mending a parent would not mend its children, and it follows a cycle for ever.
 
 use std::{
+    collections::VecDeque,
     marker::PhantomData,
     sync::{Arc, Mutex, MutexGuard},
 };
@@ -32,6 +33,10 @@ use crate::{
     problems::{Owner, Problem, Problems, path_text},
     schedule::{SchedulePlugin, TexelSystems, add_once, ensure_asset},
 };
+
+/// How many files are read again at once. Each takes a thread of a pool that has 500, and a full
+/// pool stalls for a second.
+const RELOADS_AT_ONCE: usize = 16;
 
 /// Makes `T`, the type of `kind`, an asset that loads from its files.
 pub(crate) fn register_format<T: Format>(app: &mut App, kind: FileKind) {
@@ -79,6 +84,16 @@ struct SharedState {
     reports: Vec<Report>,
     /// While a changed file's children reload: what they read, so that it is read once for all.
     memo: Option<Memo>,
+    /// The reloads that have not started. Each load that ends starts one, so none waits for a frame.
+    queued: VecDeque<AssetPath<'static>>,
+}
+
+impl SharedState {
+    fn start_reloads(&mut self, count: usize) {
+        for path in self.queued.drain(..count.min(self.queued.len())) {
+            self.server.iter().for_each(|server| server.reload(&path));
+        }
+    }
 }
 
 #[derive(Default)]
@@ -217,6 +232,7 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
             },
             depends_on,
         });
+        self.0.lock().start_reloads(1);
         Ok(reading
             .value?
             .take()
@@ -332,16 +348,20 @@ fn follow_files(
         files.stale.extend(stale.map(|(path, _)| path.clone()));
     }
 
+    let mut shared = files.shared.lock();
+    let running = files
+        .reloading
+        .len()
+        .saturating_sub(shared.queued.len() + shared.reports.len());
     files.stale.retain(|path| {
         let starts = files.reloading.insert(path.clone());
         if starts {
-            server.reload(path);
+            shared.queued.push_back(path.clone());
         }
         !starts
     });
-    if files.reloading.is_empty() {
-        files.shared.lock().memo = None;
-    }
+    shared.start_reloads(RELOADS_AT_ONCE.saturating_sub(running).max(1));
+    shared.memo.take_if(|_| files.reloading.is_empty());
 }
 
 /// Covers for files that cannot be loaded, and forgets those that the game has dropped.

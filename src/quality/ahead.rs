@@ -44,8 +44,6 @@ pub(super) fn warm_tiers(
         target.look = Some(looks.id_of(QualityTier::look_of(Some(&tier), *look)));
         msaa.note(tier.msaa.map(Msaa::from_samples), &mut target);
         filters.note(tier.shadows.sampling().as_ref(), &mut target);
-        if !switch.ahead.contains(&target) {
-            switch.ahead.push_back(target);
-        }
+        switch.warm_ahead(target);
     }
 }

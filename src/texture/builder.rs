@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     mipmap::{MipError, convert_levels, generate_mips},
-    warming::Readiness,
+    warming::{Readiness, readiness::News},
 };
 
 /// The most bytes of source images that are being worked on at once, unless one image is larger.
@@ -266,7 +266,7 @@ pub(super) fn count_unfinished(
     let resting = busy.filter(|entry| !entry.builds.has_changed_in(builder.frame));
     readiness.textures = [loading.len(), resting.count()];
     if !builder.busy.is_empty() {
-        readiness.note_news();
+        readiness.note(News::Texels);
     }
     if let Some(rules) = rules.filter(Res::is_changed) {
         readiness.wait_if_loading(&rules.0, &server);

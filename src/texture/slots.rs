@@ -6,7 +6,6 @@ use std::{any::TypeId, hash::Hash, marker::PhantomData};
 use bevy::{
     asset::UntypedAssetId,
     ecs::system::SystemParam,
-    pbr::{MaterialExtractionSystems, MeshExtractionSystems, RenderMaterialInstances},
     platform::collections::HashSet,
     prelude::*,
     render::{
@@ -144,20 +143,12 @@ impl SlotTable<'_> {
     }
 }
 
-/// Finds meshes by their materials in the render world, so those must be settled before it.
-#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RequeueSystems;
-
 pub(super) fn plugin(app: &mut App) {
     app.init_resource::<Echoes>();
     if let Some(render_app) = app.get_sub_app_mut(RenderApp) {
         render_app.add_systems(
             ExtractSchedule,
-            requeue_meshes
-                .in_set(RequeueSystems)
-                .in_set(DirtySpecializationSystems::CheckForChanges)
-                .after(MaterialExtractionSystems)
-                .before(MeshExtractionSystems),
+            requeue_meshes.in_set(DirtySpecializationSystems::CheckForChanges),
         );
     }
 }
@@ -307,17 +298,8 @@ fn redirect<M: Material, S: Redirect<M>>(
 
 /// A material that binds again may get another place in Bevy's tables, or another pipeline, so its
 /// meshes must be told as they are after an edit.
-fn requeue_meshes(
-    textures: Extract<Res<Textures>>,
-    instances: Option<Res<RenderMaterialInstances>>,
-    mut requeue: Requeue,
-) {
-    let Some(instances) = instances.filter(|_| !textures.stale.is_empty()) else {
-        return;
-    };
-    for (mesh, instance) in &instances.instances {
-        if textures.stale.contains(&instance.asset_id) {
-            requeue.add(*mesh);
-        }
+fn requeue_meshes(textures: Extract<Res<Textures>>, mut requeue: Requeue) {
+    if !textures.stale.is_empty() {
+        requeue.add_users(|material| textures.stale.contains(&material));
     }
 }

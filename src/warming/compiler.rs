@@ -34,6 +34,17 @@ pub(super) enum Progress {
     Failed,
 }
 
+impl Progress {
+    /// A failure counts only if the old can be drawn. Otherwise the mesh has nothing to lose.
+    pub(super) fn beside_old(self, old: Self) -> Self {
+        match old {
+            Self::Ready => self,
+            Self::Waiting => Self::Waiting,
+            Self::Failed => Self::Ready,
+        }
+    }
+}
+
 #[derive(Resource, Default)]
 pub(super) struct Compiler {
     /// An error is a mesh that lacks an attribute which the material needs.

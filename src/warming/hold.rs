@@ -3,11 +3,11 @@
 //! Bevy prepares the new as it always does, and its tables have the new whenever it looks for
 //! changes. Only while a frame is drawn do the old and the new change places.
 
-use std::{any::TypeId, hash::Hash};
+use std::{any::TypeId, hash::Hash, sync::Arc};
 
 use bevy::{
     asset::{RecursiveDependencyLoadState, UntypedAssetId},
-    material::key::ErasedMaterialKey,
+    material::{MaterialProperties, key::ErasedMaterialKey},
     pbr::{
         MaterialBindGroupAllocators, MaterialBindingId, PreparedMaterial, RenderMaterialBindings,
         RenderMaterialInstances,
@@ -27,7 +27,7 @@ use super::{
     Extraction, Requeue,
     compiler::{self, Progress},
     needs::{Signature, Views, with_key},
-    readiness::News,
+    readiness::Findings,
     rehearsal::Rehearsal,
     seen::{Seen, Subject},
     watch::Watch,
@@ -94,8 +94,8 @@ pub(crate) struct Holds {
     has_moved_binding: bool,
     /// Whether all was ready in the last frame. Bevy is then told of each mesh, so it can change.
     is_due: bool,
-    /// How many materials wait for their pipelines.
-    pub(super) waiting: usize,
+    /// Whether something that is held in this frame will go through later.
+    pub(super) is_waiting: bool,
 }
 
 impl Holds {
@@ -127,8 +127,9 @@ impl Holds {
         watch.is_asynchronous || self.always_held.contains(&material.type_id())
     }
 
-    pub(super) fn release_mesh(&mut self, mesh: MainEntity) {
-        self.meshes.remove(&mesh);
+    /// Returns whether it was held. Bevy must then forget its pipelines.
+    pub(super) fn release_mesh(&mut self, mesh: MainEntity) -> bool {
+        self.meshes.remove(&mesh).is_some()
     }
 
     pub(super) fn note_new_material(
@@ -152,7 +153,7 @@ impl Holds {
                 );
                 self.old_materials.insert(other);
             }
-            _ => self.release_mesh(mesh),
+            _ => _ = self.release_mesh(mesh),
         }
     }
 
@@ -204,7 +205,7 @@ fn note_edits<M: Material<Data: Eq + Hash + Clone>>(
     materials: If<Res<Materials>>,
     watch: Res<Watch>,
     mut holds: ResMut<Holds>,
-    mut news: ResMut<News>,
+    mut news: ResMut<Findings>,
     // The game has dropped these, but a held mesh is still drawn with them.
     mut kept: Local<HashSet<AssetId<M>>>,
 ) {
@@ -231,7 +232,7 @@ fn note_edits<M: Material<Data: Eq + Hash + Clone>>(
         if signature == held.map_or_else(|| Signature::of(&old.properties), |held| held.signature) {
             continue;
         }
-        news.has_any = true;
+        news.has_new_key = true;
         if holds.applies_to(id, &watch) {
             let other = holds.edits.remove(&id).and_then(|held| held.other);
             let held = HeldEdit {
@@ -246,17 +247,13 @@ fn note_edits<M: Material<Data: Eq + Hash + Clone>>(
     }
 }
 
-fn requeue(mut holds: ResMut<Holds>, seen: Res<Seen>, mut requeue: Requeue) {
+fn requeue(mut holds: ResMut<Holds>, mut requeue: Requeue) {
     if holds.meshes.is_empty() {
         holds.old_materials.clear();
         holds.is_due &= !holds.edits.is_empty();
     }
     if holds.is_due && !holds.edits.is_empty() {
-        for (mesh, known) in &seen.meshes {
-            if holds.holds_edit(known.subject.material) {
-                requeue.add(*mesh);
-            }
-        }
+        requeue.add_users(|material| holds.holds_edit(material));
     }
     if std::mem::take(&mut holds.has_moved_binding) || holds.is_due {
         holds.meshes.keys().for_each(|mesh| requeue.add(*mesh));
@@ -280,44 +277,66 @@ fn put_back_new(world: &mut World) {
     world.resource_scope(|world, mut holds: Mut<Holds>| holds.exchange(world));
 }
 
-/// How far the pipelines of each new material have come; `None` where it is not prepared.
-fn progress_by_material(
-    holds: &Holds,
-    world: &mut World,
-) -> HashMap<UntypedAssetId, Option<Progress>> {
-    let mut subjects: HashSet<Subject> = HashSet::new();
-    let seen = &world.resource::<Seen>().meshes;
-    let held_meshes = holds.meshes.keys().filter_map(|mesh| seen.get(mesh));
-    subjects.extend(held_meshes.map(|known| known.subject));
-    if !holds.edits.is_empty() {
-        let all = seen.values().map(|known| known.subject);
-        subjects.extend(all.filter(|subject| holds.holds_edit(subject.material)));
-    }
+/// How far the pipelines of what is held have come. What is not prepared has no entry.
+#[derive(Default)]
+struct Survey {
+    subjects: HashMap<Subject, Progress>,
+    edits: HashMap<UntypedAssetId, Progress>,
+}
 
-    let materials = world.resource::<Materials>();
-    let ids = (holds.edits.keys().copied()).chain(subjects.iter().map(|subject| subject.material));
-    let mut by_material: HashMap<_, _> = ids
-        .map(|id| (id, materials.get(id).map(|_| Progress::Ready)))
-        .collect();
-    let views = Views::under(&default(), world);
-    let mut by_kind = HashMap::new();
-    for subject in subjects {
-        let mesh = world
-            .resource::<RenderAssets<RenderMesh>>()
-            .get(subject.mesh);
-        let material = world.resource::<Materials>().get(subject.material);
-        let Some((mesh, PreparedMaterial { properties, .. })) = mesh.zip(material) else {
-            continue;
-        };
-        let kind = Signature::of(properties).kind(&subject, mesh);
-        if !by_kind.contains_key(&kind) {
-            let needs = views.needs(&subject, mesh, properties);
-            by_kind.insert(kind, compiler::progress(world, &needs));
+impl Survey {
+    fn of(holds: &Holds, world: &mut World) -> Self {
+        let seen = &world.resource::<Seen>().meshes;
+        let held_meshes = holds.meshes.keys().filter_map(|mesh| seen.get(mesh));
+        let mut subjects: HashSet<_> = held_meshes.map(|known| known.subject).collect();
+        if !holds.edits.is_empty() {
+            let all = seen.values().map(|known| known.subject);
+            subjects.extend(all.filter(|subject| holds.holds_edit(subject.material)));
         }
-        let progress = by_material.entry(subject.material).or_default();
-        *progress = Some(by_kind[&kind]).max(*progress);
+        let mut survey = Self::default();
+        let prepared = holds
+            .edits
+            .keys()
+            .filter(|id| world.resource::<Materials>().get(**id).is_some());
+        survey
+            .edits
+            .extend(prepared.map(|id| (*id, Progress::Ready)));
+
+        let (views, mut by_kind) = (Views::under(&default(), world), HashMap::new());
+        let mut progress =
+            |subject: &Subject, properties: Arc<MaterialProperties>, world: &mut World| {
+                // A mesh that is loading has no picture to keep.
+                let Some(mesh) = world
+                    .resource::<RenderAssets<RenderMesh>>()
+                    .get(subject.mesh)
+                else {
+                    return Progress::Ready;
+                };
+                let kind = Signature::of(&properties).kind(subject, mesh);
+                if !by_kind.contains_key(&kind) {
+                    let needs = views.needs(subject, mesh, &properties);
+                    by_kind.insert(kind, compiler::progress(world, &needs));
+                }
+                by_kind[&kind]
+            };
+        for subject in subjects {
+            let Some(material) = world.resource::<Materials>().get(subject.material) else {
+                continue;
+            };
+            let mut new = progress(&subject, material.properties.clone(), world);
+            survey.subjects.insert(subject, new);
+            let edit = holds.edits.get(&subject.material);
+            let old = edit.and_then(|held| held.other.as_ref()?.prepared.as_ref());
+            if let Some(old) = old.filter(|_| new == Progress::Failed) {
+                new = new.beside_old(progress(&subject, old.properties.clone(), world));
+            }
+            survey
+                .edits
+                .entry(subject.material)
+                .and_modify(|all| *all = new.max(*all));
+        }
+        survey
     }
-    by_material
 }
 
 /// Lets through what is ready, and puts the old in place of the rest.
@@ -327,60 +346,67 @@ fn progress_by_material(
 pub(super) fn decide(world: &mut World) {
     world.resource_scope(|world, mut holds: Mut<Holds>| {
         let holds = &mut *holds;
-        let progress = progress_by_material(holds, world);
-        let is = |wanted, id: &UntypedAssetId| progress.get(id) == Some(&Some(wanted));
-        let seen = &world.resource::<Seen>().meshes;
-        let material_of = |mesh| seen.get(mesh).map(|known| known.subject.material);
-        let new_edits = holds.edits.iter().filter(|(_, held)| held.is_new);
-        let new_meshes = holds.meshes.iter().filter(|(_, held)| held.is_new);
-        let mut new = (new_edits.map(|(id, _)| *id))
-            .chain(new_meshes.filter_map(|(mesh, _)| material_of(mesh)));
-        let are_new_ready = !new.any(|id| is(Progress::Waiting, &id));
-        holds.waiting = progress
-            .keys()
-            .filter(|id| is(Progress::Waiting, id))
-            .count();
-
+        let survey = Survey::of(holds, world);
+        let (seen, server) = (
+            &world.resource::<Seen>().meshes,
+            world.resource::<AssetServer>(),
+        );
+        let of_edit = |id: &UntypedAssetId| survey.edits.get(id).copied();
+        let of_mesh = |mesh: &MainEntity| {
+            use RecursiveDependencyLoadState::{Loaded, Loading};
+            let subject = seen.get(mesh)?.subject;
+            let progress = survey.subjects.get(&subject).copied();
+            // A material that is not on its way either is drawn as in Bevy, which is not at all.
+            let is_coming = || {
+                matches!(
+                    server.recursive_dependency_load_state(subject.material),
+                    Loading | Loaded
+                )
+            };
+            progress
+                .max(of_edit(&subject.material))
+                .or_else(|| (!is_coming()).then_some(Progress::Ready))
+        };
+        let each = |holds: &Holds| -> Vec<_> {
+            let edits = holds
+                .edits
+                .iter()
+                .map(|(id, held)| (of_edit(id), held.is_new));
+            edits
+                .chain(
+                    holds
+                        .meshes
+                        .iter()
+                        .map(|(mesh, held)| (of_mesh(mesh), held.is_new)),
+                )
+                .collect()
+        };
+        let before = each(holds);
+        let is_any_waiting = before.iter().any(|held| held.0 == Some(Progress::Waiting));
+        let are_new_ready = !before.contains(&(Some(Progress::Waiting), true));
+        let is_all_due = holds.is_due && !is_any_waiting;
         // A switch that is about to be made has warmed the old, and not the new.
         let is_frozen = world.resource::<Rehearsal>().is_ready();
-        let is_all_due = holds.is_due && holds.waiting == 0;
-        let goes = |id: &UntypedAssetId, is_new: bool| {
-            is(Progress::Ready, id) && !is_frozen && (is_all_due || (is_new && are_new_ready))
+        let goes = |progress, is_new: &mut bool| {
+            let is_its_turn = (std::mem::take(is_new) && are_new_ready) || is_all_due;
+            progress == Some(Progress::Ready) && is_its_turn && !is_frozen
         };
         let ended = holds
             .edits
-            .extract_if(|id, held| held.is_removed || goes(id, std::mem::take(&mut held.is_new)));
+            .extract_if(|id, held| goes(of_edit(id), &mut held.is_new) || held.is_removed);
         let ended: Vec<_> = ended.collect();
-
-        let (materials, server) = (
-            world.resource::<Materials>(),
-            world.resource::<AssetServer>(),
-        );
-        let is_coming = |id: UntypedAssetId| {
-            use RecursiveDependencyLoadState::*;
-            materials.get(id).is_some()
-                || matches!(server.recursive_dependency_load_state(id), Loading | Loaded)
-        };
         holds.meshes.retain(|mesh, held| {
-            let is_new = std::mem::take(&mut held.is_new);
-            let has_old =
-                materials.get(held.other).is_some() || holds.edits.contains_key(&held.other);
-            seen.get(mesh)
-                .map(|known| known.subject.material)
-                .is_some_and(|id| {
-                    let has_gone = goes(&id, is_new) && !holds.edits.contains_key(&id);
-                    has_old && is_coming(id) && !has_gone
-                })
+            let waits_for_edit = seen
+                .get(mesh)
+                .is_some_and(|known| holds.edits.contains_key(&known.subject.material));
+            !goes(of_mesh(mesh), &mut held.is_new) || waits_for_edit
         });
         holds.old_materials = holds.meshes.values().map(|held| held.other).collect();
-        let mut left = (holds.edits.keys().copied()).chain(
-            holds
-                .meshes
-                .keys()
-                .filter_map(|mesh| Some(seen.get(mesh)?.subject.material)),
-        );
-        holds.is_due = holds.waiting == 0 && left.any(|id| is(Progress::Ready, &id));
-        holds.waiting += usize::from(holds.is_due);
+        holds.is_due = !is_any_waiting
+            && each(holds)
+                .iter()
+                .any(|held| held.0 == Some(Progress::Ready));
+        holds.is_waiting = is_any_waiting || holds.is_due;
 
         for (id, held) in ended {
             held.other.unwrap_or_default().free(id, world);

@@ -74,10 +74,25 @@ pub struct Readiness {
     /// The last frame that must be rendered before the answer is yes, and the last that has been.
     awaited_frame: u64,
     rendered: Option<u64>,
-    news: Stream,
-    /// Meshes and settings that were put in since the last frame ended, and have not been looked at.
-    arrivals: Stream,
+    /// By [`News`].
+    news: [Stream; 7],
 }
+
+/// What may call for a new pipeline. A steady stream of one kind does not hide the others.
+#[derive(Clone, Copy)]
+pub(crate) enum News {
+    /// This and the next are noted as they happen, and looked into when the frame ends.
+    InsertedMesh,
+    InsertedSetting,
+    /// A new kind of mesh, entity or light, a shader, or a device.
+    Kind,
+    Asset,
+    MaterialKey,
+    Texels,
+    Camera,
+}
+
+const INSERTED: usize = News::Kind as usize;
 
 /// How much is on its way, of each kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Reflect)]
@@ -121,7 +136,7 @@ struct Stream(u64);
 
 impl Stream {
     /// A game that makes new things all the time would else never be ready.
-    const STEADY: u32 = 24;
+    const STEADY: u32 = 12;
 
     fn note(&mut self) {
         self.0 |= 1;
@@ -145,7 +160,9 @@ impl Readiness {
             && self.pending.total() == 0
             && self.requests.is_empty()
             && self.awaited.is_empty()
-            && !self.arrivals.is_worth_waiting_for()
+            && !self.news[..INSERTED]
+                .iter()
+                .any(|stream| stream.is_worth_waiting_for())
     }
 
     /// What was on its way when the last frame ended. Later stages only appear as earlier ones end.
@@ -212,14 +229,8 @@ impl Readiness {
         self.to_extract.extend(listed);
     }
 
-    /// Notes something that may lead to more work in the next frames.
-    pub(crate) fn note_news(&mut self) {
-        self.news.note();
-    }
-
-    /// Notes that the game has put in something that is looked at when the frame ends.
-    fn note_arrival(&mut self) {
-        self.arrivals.note();
+    pub(crate) fn note(&mut self, news: News) {
+        self.news[news as usize].note();
     }
 
     /// Waits for an asset only if it is loading, so that a loaded one costs no frame.
@@ -240,11 +251,13 @@ impl Readiness {
     }
 
     fn end_frame(&mut self) {
-        if self.news.is_worth_waiting_for() {
+        if self.news[INSERTED..]
+            .iter()
+            .any(|stream| stream.is_worth_waiting_for())
+        {
             self.await_frame();
         }
-        self.news.next_frame();
-        self.arrivals.next_frame();
+        self.news.iter_mut().for_each(Stream::next_frame);
         self.to_extract.clear();
     }
 }
@@ -279,8 +292,9 @@ impl Mailbox {
 
 /// What extraction has found in this frame.
 #[derive(Resource, Default)]
-pub(super) struct News {
-    pub has_any: bool,
+pub(super) struct Findings {
+    pub has_new_kind: bool,
+    pub has_new_key: bool,
     /// Meshes and materials on screen that the render world does not have.
     pub unprepared: HashSet<UntypedAssetId>,
     frame: u64,
@@ -307,7 +321,7 @@ pub(super) fn plugin(app: &mut App) {
         return;
     };
     render_app
-        .init_resource::<News>()
+        .init_resource::<Findings>()
         .insert_resource(mailbox)
         .add_systems(ExtractSchedule, deliver_news.in_set(Extraction::Finish))
         .add_systems(
@@ -330,7 +344,7 @@ pub(super) fn follow_material<M: Material>(app: &mut App) {
             let Ok(handle) = handles.get(inserted.entity) else {
                 return;
             };
-            readiness.note_arrival();
+            readiness.note(News::InsertedMesh);
             match materials.get(handle) {
                 Some(material) => {
                     material.visit_dependencies(&mut |id| readiness.wait_if_loading(id, &server));
@@ -343,7 +357,9 @@ pub(super) fn follow_material<M: Material>(app: &mut App) {
 
 /// Has a resource or a component count as soon as it is inserted.
 pub(crate) fn follow_setting<C: Component>(app: &mut App) {
-    app.add_observer(|_: On<Insert, C>, mut readiness: ResMut<Readiness>| readiness.note_arrival());
+    app.add_observer(|_: On<Insert, C>, mut readiness: ResMut<Readiness>| {
+        readiness.note(News::InsertedSetting)
+    });
 }
 
 fn follow_asset<C: AsAssetId>(
@@ -353,7 +369,7 @@ fn follow_asset<C: AsAssetId>(
     mut readiness: ResMut<Readiness>,
 ) {
     if let Ok(handle) = handles.get(inserted.entity) {
-        readiness.note_arrival();
+        readiness.note(News::InsertedMesh);
         readiness.wait_if_loading(handle.as_asset_id(), &server);
     }
 }
@@ -373,7 +389,6 @@ fn follow_scene(
     mut readiness: ResMut<Readiness>,
 ) {
     for (sky, light) in &skies {
-        readiness.note_news();
         let maps = light
             .into_iter()
             .flat_map(|light| [&light.diffuse_map, &light.specular_map]);
@@ -394,7 +409,7 @@ fn follow_scene(
     if std::mem::replace(&mut *known, now) != now
         || device.is_some_and(|device| device.is_changed())
     {
-        readiness.note_news();
+        readiness.note(News::Kind);
     }
 }
 
@@ -441,7 +456,7 @@ fn count(
     if was_busy || total > 0 {
         // What ends in this frame may start the next stage in it.
         readiness.await_frame();
-        (readiness.news, readiness.arrivals) = default();
+        readiness.news = default();
     }
     if renderer.is_none() {
         readiness.end_frame();
@@ -456,15 +471,19 @@ fn count(
 
 fn deliver_news(
     mut main: ResMut<MainWorld>,
-    mut news: ResMut<News>,
+    mut news: ResMut<Findings>,
     watch: Res<Watch>,
     server: Res<AssetServer>,
 ) {
     let mut readiness = main.resource_mut::<Readiness>();
-    if std::mem::take(&mut news.has_any) || watch.has_new_shader {
-        readiness.note_news();
+    if std::mem::take(&mut news.has_new_kind) || watch.has_new_shader {
+        readiness.note(News::Kind);
+    }
+    if std::mem::take(&mut news.has_new_key) {
+        readiness.note(News::MaterialKey);
     }
     for asset in news.unprepared.drain() {
+        readiness.note(News::Asset);
         readiness.wait_if_loading(asset, &server);
     }
     readiness.end_frame();
@@ -473,7 +492,7 @@ fn deliver_news(
 
 pub(super) fn report(
     mailbox: Res<Mailbox>,
-    news: Res<News>,
+    news: Res<Findings>,
     (watch, compiler, mut holds): (Res<Watch>, Res<Compiler>, ResMut<Holds>),
     uploads: Res<RenderAssetBytesPerFrameLimiter>,
     unqueued: Option<Res<PendingMeshMaterialQueues>>,
@@ -487,7 +506,7 @@ pub(super) fn report(
 
     let mut report = mailbox.lock();
     report.frame = Some(news.frame);
-    let others = std::mem::take(&mut holds.waiting).max(is_preparing.into());
+    let others = usize::from(std::mem::take(&mut holds.is_waiting) || is_preparing);
     report.pipelines = (watch.waiting() + compiler.postponed.len()).max(others);
     report.problems = watch
         .failures()

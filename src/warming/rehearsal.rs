@@ -164,9 +164,9 @@ fn extract(
 pub(super) fn warm_materials(world: &mut World) {
     world.resource_scope(|world, mut rehearsal: Mut<Rehearsal>| {
         // What is held is about to be replaced, so it is not worth warming.
-        rehearsal.materials = match world.resource::<Holds>().waiting {
-            0 => rehearsal.warm(world),
-            _ => Progress::Waiting,
+        rehearsal.materials = match world.resource::<Holds>().is_waiting {
+            false => rehearsal.warm(world),
+            true => Progress::Waiting,
         };
     });
 }
@@ -198,12 +198,10 @@ impl Rehearsal {
             let needs = views.needs(subject, mesh, &with_key(properties, key));
             let needs_now = views_now.needs(subject, mesh, properties);
             all = all.max(match compiler::progress(world, &needs) {
-                // A mesh that cannot be drawn as it is has nothing to lose.
-                Progress::Failed => match compiler::progress(world, &needs_now) {
-                    Progress::Ready if self.is_switch => Progress::Failed,
-                    Progress::Waiting => Progress::Waiting,
-                    _ => Progress::Ready,
-                },
+                Progress::Failed if !self.is_switch => Progress::Ready,
+                Progress::Failed => {
+                    Progress::Failed.beside_old(compiler::progress(world, &needs_now))
+                }
                 progress => progress,
             });
         }

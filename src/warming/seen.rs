@@ -20,7 +20,7 @@ use bevy::{
     platform::collections::HashSet,
     prelude::*,
     render::{
-        Extract,
+        Extract, MainWorld,
         camera::DirtySpecializations,
         erased_render_asset::ErasedRenderAssets,
         mesh::RenderMesh,
@@ -33,7 +33,7 @@ use super::{
     Extraction, Readiness,
     hold::Holds,
     needs::Signature,
-    readiness::{Listed, News},
+    readiness::{Findings, Listed},
     watch::Watch,
 };
 
@@ -66,18 +66,36 @@ impl MaterialFinders {
     }
 }
 
-/// Has Bevy look again at a mesh's material and pipelines, as it does after an edit.
+/// Has Bevy look again at a mesh's material and pipelines, as it does after an edit. A mesh that is
+/// out of view needs that too, since Bevy keeps its pipelines.
 #[derive(SystemParam)]
 pub(crate) struct Requeue<'w> {
     to_extract: Option<ResMut<'w, MeshesToReextractNextFrame>>,
     to_specialize: ResMut<'w, DirtySpecializations>,
+    seen: Res<'w, Seen>,
 }
 
 impl Requeue<'_> {
     pub(crate) fn add(&mut self, mesh: MainEntity) {
-        self.to_specialize.changed_renderables.insert(mesh);
-        if let Some(to_extract) = &mut self.to_extract {
-            to_extract.insert(mesh);
+        self.add_all([mesh]);
+    }
+
+    /// Adds each mesh whose material is one of these.
+    pub(crate) fn add_users(&mut self, is_among: impl Fn(UntypedAssetId) -> bool) {
+        let users = self
+            .seen
+            .meshes
+            .iter()
+            .filter(|(_, known)| is_among(known.subject.material));
+        self.add_all(users.map(|(mesh, _)| *mesh).collect::<Vec<_>>());
+    }
+
+    fn add_all(&mut self, meshes: impl IntoIterator<Item = MainEntity>) {
+        for mesh in meshes {
+            self.to_specialize.changed_renderables.insert(mesh);
+            if let Some(to_extract) = &mut self.to_extract {
+                to_extract.insert(mesh);
+            }
         }
     }
 }
@@ -107,7 +125,7 @@ pub(super) fn layer_bits(layers: Option<&RenderLayers>) -> u64 {
 #[derive(QueryData)]
 struct Parts {
     mesh: &'static Mesh3d,
-    visibility: Ref<'static, ViewVisibility>,
+    in_scene: &'static InheritedVisibility,
     layers: Option<&'static RenderLayers>,
     lightmap: Option<&'static Lightmap>,
     range: Option<&'static VisibilityRange>,
@@ -142,9 +160,8 @@ impl PartsItem<'_, '_> {
 
 pub(super) struct SeenMesh {
     pub subject: Subject,
-    /// False if it was only listed, or the game has changed it out of sight. Its material here is
-    /// then none to fall back on.
-    is_as_last_drawn: bool,
+    /// False if it is hidden, or was only listed. It then has no picture to keep.
+    is_in_scene: bool,
 }
 
 #[derive(Resource, Default)]
@@ -168,44 +185,56 @@ pub(super) fn plugin(render_app: &mut SubApp) {
 fn follow_meshes(
     shown_or_hidden: Extract<Query<Entity, (With<Mesh3d>, Changed<ViewVisibility>)>>,
     parts: Extract<Query<Parts, Allow<Disabled>>>,
-    dirty: Res<DirtySpecializations>,
+    main: Res<MainWorld>,
+    mut dirty: ResMut<DirtySpecializations>,
     instances: Res<RenderMaterialInstances>,
     meshes: Res<RenderAssets<RenderMesh>>,
     materials: Res<ErasedRenderAssets<PreparedMaterial>>,
     watch: Res<Watch>,
-    (mut seen, mut holds, mut news): (ResMut<Seen>, ResMut<Holds>, ResMut<News>),
+    (mut seen, mut holds, mut news): (ResMut<Seen>, ResMut<Holds>, ResMut<Findings>),
 ) {
-    let seen = &mut *seen;
+    let (seen, finders) = (&mut *seen, main.resource::<MaterialFinders>());
     for entity in &dirty.removed_renderables {
         if !instances.instances.contains_key(entity) {
             seen.meshes.remove(entity);
             holds.release_mesh(*entity);
         }
     }
+    let mut released = Vec::new();
     let changed = dirty.changed_renderables.iter().map(|mesh| (*mesh, true));
     let others = shown_or_hidden.iter().map(|mesh| (mesh.into(), false));
     for (entity, is_changed) in changed.chain(others) {
-        let Some((instance, parts)) = instances
-            .instances
-            .get(&entity)
-            .zip(parts.get(entity.id()).ok())
-        else {
-            holds.release_mesh(entity);
-            if let Some(known) = seen.meshes.get_mut(&entity) {
-                known.is_as_last_drawn &= !is_changed;
-            }
+        let Ok(parts) = parts.get(entity.id()) else {
             continue;
         };
-        let subject = parts.subject(instance.asset_id);
+        let drawn_with = instances
+            .instances
+            .get(&entity)
+            .map(|instance| instance.asset_id);
+        let material = drawn_with.or_else(|| {
+            let known = seen.meshes.get(&entity)?.subject.material;
+            Some(
+                is_changed
+                    .then(|| finders.find(&main, entity.id()))
+                    .flatten()
+                    .unwrap_or(known),
+            )
+        });
+        let Some(subject) = material.map(|material| parts.subject(material)) else {
+            continue;
+        };
+        // A pooled entity that is hidden, and comes back with another material, is a new thing.
+        let is_in_scene = parts.in_scene.get();
         let now = SeenMesh {
             subject,
-            is_as_last_drawn: true,
+            is_in_scene,
         };
-        let before = seen.meshes.insert(entity, now);
-        if before
-            .as_ref()
-            .is_some_and(|before| before.subject == subject && before.is_as_last_drawn)
-        {
+        let before = seen
+            .meshes
+            .insert(entity, now)
+            .filter(|before| before.is_in_scene && is_in_scene);
+        let before = before.map(|before| before.subject);
+        if before == Some(subject) {
             continue;
         }
         let kind = |subject: &Subject| {
@@ -213,17 +242,18 @@ fn follow_meshes(
             Some(signature.kind(subject, meshes.get(subject.mesh)?))
         };
         let kind_now = kind(&subject);
-        news.has_any |= kind_now.is_none_or(|kind| seen.kinds.insert(kind));
-        if kind_now.is_none() {
-            news.unprepared
-                .extend([subject.material, subject.mesh.untyped()]);
+        match kind_now {
+            Some(kind) => news.has_new_kind |= drawn_with.is_some() && seen.kinds.insert(kind),
+            None => news
+                .unprepared
+                .extend([subject.material, subject.mesh.untyped()]),
         }
-        // A pooled entity that comes back with another material is a new thing.
-        let is_reused = is_changed && parts.visibility.is_changed();
-        match before.filter(|before| before.is_as_last_drawn && !is_reused) {
-            Some(SeenMesh {
-                subject: before, ..
-            }) if before.mesh == subject.mesh => {
+        // Only the types that are followed are kept alive for a hold.
+        let can_stay = |before: &Subject| {
+            before.mesh == subject.mesh && finders.types.contains(&before.material.type_id())
+        };
+        match before.filter(can_stay) {
+            Some(before) => {
                 let keeps_pipelines = kind_now.is_some() && kind(&before) == kind_now;
                 holds.note_new_material(
                     entity,
@@ -232,9 +262,10 @@ fn follow_meshes(
                     &watch,
                 );
             }
-            _ => holds.release_mesh(entity),
+            None => released.extend(holds.release_mesh(entity).then_some(entity)),
         }
     }
+    dirty.changed_renderables.extend(released);
 }
 
 fn take_listed(
@@ -259,13 +290,13 @@ fn take_listed(
             Listed::Entity(material, entity) => {
                 if let Ok(parts) = parts.get(entity) {
                     let known = seen.meshes.get(&MainEntity::from(entity));
-                    if known.is_none_or(|known| !known.is_as_last_drawn) {
+                    if known.is_none_or(|known| !known.is_in_scene) {
                         let subject = parts.subject(material);
                         seen.meshes.insert(
                             entity.into(),
                             SeenMesh {
                                 subject,
-                                is_as_last_drawn: false,
+                                is_in_scene: false,
                             },
                         );
                     }

@@ -6,13 +6,16 @@
 use std::collections::VecDeque;
 
 use bevy::{
-    ecs::entity::EntityHashMap, light::ShadowFilteringMethod, prelude::*, render::RenderApp,
+    ecs::entity::{EntityHashMap, EntityHashSet},
+    light::ShadowFilteringMethod,
+    prelude::*,
+    render::RenderApp,
 };
 
 use super::{
     Readiness,
     helper_camera::Gap,
-    readiness::{Listed, Mailbox, Request},
+    readiness::{Listed, Mailbox, News, Request},
     rehearsal::Verdict,
     seen::MaterialFinders,
     warming_cameras::spawn_copies,
@@ -95,7 +98,7 @@ pub(crate) struct Switch {
     /// Filled in each frame, before [`TexelSystems::Switch`].
     pub wanted: Target,
     /// Targets to warm while no switch is wanted.
-    pub ahead: VecDeque<Target>,
+    ahead: VecDeque<Target>,
     state: State,
     pub(super) running: Option<Running>,
     rehearsals: u64,
@@ -120,6 +123,14 @@ impl Switch {
     /// `None` for a camera that has no picture to keep.
     pub(crate) fn drawn(&self, camera: Entity) -> Option<DrawnView> {
         self.drawn.get(&camera).copied()
+    }
+
+    /// Has a target warmed once no switch is wanted.
+    pub(crate) fn warm_ahead(&mut self, target: Target) {
+        // The first may be past the point where it would notice anything new.
+        if !self.ahead.iter().skip(1).any(|queued| *queued == target) {
+            self.ahead.push_back(target);
+        }
     }
 
     /// How many targets are being warmed, or wait for it.
@@ -229,7 +240,7 @@ fn take_requests(world: &mut World) {
         }
     }
     world.resource_mut::<Readiness>().list(listed);
-    world.resource_mut::<Switch>().ahead.push_front(default());
+    world.resource_mut::<Switch>().warm_ahead(default());
 }
 
 fn decide(mut switch: ResMut<Switch>, mailbox: Res<Mailbox>) {
@@ -263,6 +274,7 @@ fn note_drawn(
     cameras: Query<(Entity, &Camera, &Msaa, Option<&ShadowFilteringMethod>)>,
     mut switch: ResMut<Switch>,
     mut readiness: ResMut<Readiness>,
+    mut known: Local<EntityHashSet>,
 ) {
     let active = cameras.iter().filter(|(_, camera, ..)| camera.is_active);
     let drawn = active.map(|(camera, _, msaa, filter)| {
@@ -276,10 +288,12 @@ fn note_drawn(
     });
     let drawn: EntityHashMap<_> = drawn.collect();
     if drawn != switch.drawn {
-        readiness.note_news();
+        readiness.note(News::Camera);
+        known.retain(|camera| cameras.contains(*camera));
+        let new = drawn.keys().filter(|camera| known.insert(**camera)).count();
         // What was listed may have been warmed for no camera, or for another kind.
-        if readiness.has_listed && drawn.keys().any(|camera| switch.drawn(*camera).is_none()) {
-            switch.ahead.push_back(default());
+        if readiness.has_listed && new > 0 {
+            switch.warm_ahead(default());
         }
         switch.drawn = drawn;
     }

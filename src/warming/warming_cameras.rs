@@ -129,6 +129,12 @@ fn rendering_components(world: &World, camera: EntityRef) -> Vec<ComponentId> {
         world.component_id::<CameraRenderGraph>(),
         world.component_id::<AtmosphereEnvironmentMapLight>(),
         world.component_id::<GeneratedEnvironmentMapLight>(),
+        // A headlamp would shine twice.
+        world.component_id::<DirectionalLight>(),
+        world.component_id::<PointLight>(),
+        world.component_id::<SpotLight>(),
+        world.component_id::<InheritedVisibility>(),
+        world.component_id::<ViewVisibility>(),
     ];
     let crate_of = |id: ComponentId| {
         let registration = types.get(world.components().get_info(id)?.type_id()?)?;

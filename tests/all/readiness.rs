@@ -130,26 +130,27 @@ fn it_counts_each_kind_and_waits_for_what_it_is_given() {
 
 #[test]
 fn a_game_that_never_stops_changing_is_ready_all_the_same() {
-    let mut stage = Stage::with(1, 1, GAME, |app| {
-        let spawn = |mut meshes: ResMut<Assets<Mesh>>,
-                     mut materials: ResMut<Assets<BlinnPhongMaterial>>,
-                     mut commands: Commands| {
-            commands.spawn((
-                Mesh3d(meshes.add(Circle::new(0.3))),
-                MeshMaterial3d(materials.add(glowing(Color::WHITE))),
-            ));
-        };
-        let check = |readiness: Res<Readiness>, mut changes: ResMut<Seen>| {
-            changes.0 |= readiness.is_ready()
-        };
-        app.init_resource::<Seen>()
-            .add_systems(Update, (spawn, check).chain());
-    });
     #[derive(Resource, Default)]
-    struct Seen(bool);
-    stage.camera();
-    stage.until(|stage| stage.world().resource::<Seen>().0);
-    assert_eq!(stage.picture().middle(0), WHITE);
+    struct WasReady(bool);
+    for period in [1, 2, 3, 5] {
+        let mut stage = Stage::with(1, 1, GAME, |app| {
+            let spawn = |world: &mut World| {
+                let material = world.add_asset::<BlinnPhongMaterial>(glowing(Color::WHITE));
+                let mesh = world.add_asset::<Mesh>(Circle::new(0.3));
+                world.spawn((Mesh3d(mesh), MeshMaterial3d(material)));
+            };
+            let is_time =
+                move |frames: Res<bevy::diagnostic::FrameCount>| frames.0.is_multiple_of(period);
+            let check = |readiness: Res<Readiness>, mut was: ResMut<WasReady>| {
+                was.0 |= readiness.is_ready()
+            };
+            app.init_resource::<WasReady>()
+                .add_systems(Update, (spawn.run_if(is_time), check).chain());
+        });
+        stage.camera();
+        stage.until(|stage| stage.world().resource::<WasReady>().0);
+        assert_eq!(stage.picture().middle(0), WHITE);
+    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ use bevy::{
     render::{
         gpu_readback::{Readback, ReadbackComplete},
         render_resource::{AsBindGroup, PipelineCache, TextureFormat},
+        renderer::RenderDevice,
     },
     shader::ShaderRef,
     tasks::AsyncComputeTaskPool,
@@ -116,6 +117,10 @@ struct Scene {
 /// One of everything, and lit things that cast shadows on a textured wall.
 fn scene(stage: &mut Stage) -> Scene {
     let camera = one_of_everything(stage)[0];
+    stage.entity(camera).insert(PointLight {
+        intensity: 2e5,
+        ..default()
+    });
     stage.png("wall.png", 64, 64, |x, y| checker(x / 2, y / 2));
     let wall = stage.add(BlinnPhongMaterial {
         uv: tiled(3.0),
@@ -377,19 +382,66 @@ fn warming_makes_the_very_pipelines_that_bevy_asks_for() {
 }
 
 #[test]
-fn what_has_been_seen_is_whole_when_the_camera_turns_back() {
-    let mut stage = Stage::with(1, 1, GAME, |_| {});
-    stage.camera();
-    let quad = stage.show(0, glowing(Color::WHITE));
-    stage.shot();
-    stage
-        .entity(quad)
-        .insert(Transform::from_xyz(50.0, 0.0, 0.0));
-    stage.shot().assert_all("out of view", 0, BLACK);
-    stage.insert_resource(MsaaRequest(Msaa::Sample4));
-    stage.shot();
-    stage.entity(quad).insert(Transform::default());
-    stage.after(1).assert_all("back", 0, WHITE);
+fn what_has_been_seen_is_whole_and_new_when_the_camera_turns_back() {
+    let changes: [(&str, fn(&mut Stage)); 4] = [
+        ("MSAA", |stage| {
+            _ = stage.insert_resource(MsaaRequest(Msaa::Sample4))
+        }),
+        ("a tier that changes shaders alone", |stage| {
+            let overrides = QualityOverrides {
+                max_shading: Some(Shading::Flat),
+                ..default()
+            };
+            stage.insert_resource(Quality {
+                overrides,
+                ..default()
+            });
+        }),
+        ("a conversion", |stage| {
+            _ = stage.init_resource::<ConvertAllToBlinnPhong>()
+        }),
+        ("its end", |stage| {
+            _ = stage
+                .world_mut()
+                .remove_resource::<ConvertAllToBlinnPhong>()
+        }),
+    ];
+    // The first camera never looks away, and the last does so while the change waits.
+    let mut stages = [(); 3].map(|()| {
+        let mut stage = Stage::with(2, 1, GAME, |_| {});
+        let (camera, ball) = (stage.camera(), Sphere::new(0.4).mesh().uv(6, 3));
+        stage.sun(Vec3::ONE, 1.0);
+        let (ours, bevys) = (stage.add(matte()), stage.add(StandardMaterial::default()));
+        let [left, right] = [0, 1].map(|cell| stage.place(cell));
+        stage.mesh(ball.clone(), ours, left);
+        stage.mesh(ball, bevys, right);
+        stage.shot();
+        (stage, camera)
+    });
+    for (what, change) in changes {
+        let mut pictures = Vec::new();
+        for ((stage, camera), away) in
+            stages
+                .iter_mut()
+                .zip([[0.0, 0.0], [50.0, 50.0], [0.0, 50.0]])
+        {
+            let move_to = |stage: &mut Stage, x| {
+                stage
+                    .entity(*camera)
+                    .insert(Transform::from_xyz(x, 0.0, 10.0));
+                stage.frames(1);
+            };
+            move_to(stage, away[0]);
+            change(stage);
+            stage.frames(1);
+            move_to(stage, away[1]);
+            stage.shot();
+            move_to(stage, 0.0);
+            pictures.push(stage.picture());
+        }
+        pictures[1].assert_like(what, 0, &pictures[0]);
+        pictures[2].assert_like(what, 0, &pictures[0]);
+    }
 }
 
 #[test]
@@ -576,6 +628,24 @@ fn a_pipeline_that_never_compiles_is_a_problem_and_the_old_picture_stays() {
 }
 
 #[test]
+fn an_unregistered_material_may_be_replaced_and_dropped() {
+    let mut stage = Stage::with(1, 1, GAME, |app| {
+        app.add_plugins(MaterialPlugin::<Fussy>::default());
+    });
+    stage.camera();
+    set_fussy_shader(&mut stage, "MULTISAMPLED", "");
+    let quad = stage.show(0, Fussy {});
+    stage.shot().assert_all("before", 0, RED);
+    let white = MeshMaterial3d(stage.add(glowing(Color::WHITE)));
+    stage
+        .entity(quad)
+        .remove::<MeshMaterial3d<Fussy>>()
+        .insert(white);
+    with_busy_pool(|| stage.frames(8));
+    stage.shot().assert_all("after", 0, WHITE);
+}
+
+#[test]
 fn the_game_never_meets_a_helper_camera() {
     #[derive(Resource, Default)]
     struct Runs([usize; 4]);
@@ -643,9 +713,13 @@ fn small_features_need_no_pipeline_of_their_own() {
     stage.cell(0, material.clone());
     stage.shot();
     let before = pipelines(&stage);
+    // A device with few samplers compiles for each set of maps.
+    let limits = stage.world().resource::<RenderDevice>().limits();
+    let map = (limits.max_samplers_per_shader_stage >= 64).then(|| red.into());
     stage.change(&material, |material| {
         (material.sheen, material.metallic, material.uv.rotation) = (0.5, 0.5, 30.0);
-        (material.emissive, material.emissive_map) = (Color::WHITE, Some(red.into()));
+        (material.emissive, material.emissive_map) =
+            (Color::srgb(1.0, f32::from(map.is_some()), 0.0), map);
     });
     stage.after(1).assert_all("in that frame", 0, RED);
     assert_eq!(pipelines(&stage), before);

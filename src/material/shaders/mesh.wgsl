@@ -90,6 +90,15 @@ fn mesh_flags(instance: vec4<u32>) -> u32 {
     return instance.x;
 }
 
+// Once the tint has been looked up, its 11 bits can carry something else to the fragments.
+fn with_spare_bits(instance: vec4<u32>, bits: u32) -> vec4<u32> {
+    return vec4((instance.x & ~(TINT_IN_TAG << TINT_SHIFT)) | (bits << TINT_SHIFT), instance.yzw);
+}
+
+fn spare_bits(instance: vec4<u32>) -> u32 {
+    return (instance.x >> TINT_SHIFT) & TINT_IN_TAG;
+}
+
 // The index that Bevy's mesh functions take, such as `get_tag`.
 fn mesh_index(instance: vec4<u32>) -> u32 {
     return instance.y >> 6u;
