@@ -77,7 +77,8 @@ pub use material::{
     TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant,
 };
 pub use mipmap::{
-    AlphaUse, MipError, MipRecipe, MipmapFilter, MipmapOptions, TextureRole, generate_mips,
+    AlphaUse, MipError, MipRecipe, MipmapFilter, MipmapOptions, TextureRole, append_mips,
+    generate_mips,
 };
 pub use msaa::{CameraMsaaRequest, MsaaLimit, MsaaPlugin, MsaaRequest, MsaaStatus};
 pub use plugins::{BlinnPhongPlugin, TexelPlugins};

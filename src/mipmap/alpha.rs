@@ -1,8 +1,14 @@
 //! Repairs for alpha that means opacity: coverage at a cutoff, and colour under transparency.
 
-use bevy::prelude::*;
+use std::ops::BitAnd;
 
-use super::codec::{BATCH, Rows};
+use bevy::prelude::*;
+use bytemuck::{Pod, bytes_of, cast_slice_mut, pod_read_unaligned};
+
+use super::{
+    codec::BATCH,
+    rows::{Rows, vectorized},
+};
 
 /// How many texels have each alpha, in 256 steps.
 fn histogram(rows: &dyn Rows, texels: &[u8]) -> [usize; 256] {
@@ -59,97 +65,90 @@ pub(super) fn keep_coverage(rows: &dyn Rows, texels: &mut [u8], cutoff: f32, cov
 /// so that no filter finds black there.
 pub(super) fn bleed(texels: &mut [u8], size: UVec2, parent: &[u8], half: UVec2) {
     match texels.len() / size.element_product() as usize {
-        4 => bleed_sized::<4>(texels, size, parent, half),
-        8 => bleed_sized::<8>(texels, size, parent, half),
-        _ => bleed_sized::<16>(texels, size, parent, half),
+        4 => bleed_words::<u32>(texels, size, parent, half),
+        8 => bleed_words::<u64>(texels, size, parent, half),
+        _ => bleed_words::<u128>(texels, size, parent, half),
     }
 }
 
-fn bleed_sized<const N: usize>(texels: &mut [u8], size: UVec2, parent: &[u8], half: UVec2) {
-    const NEIGHBOURS: [(usize, usize); 8] = [
-        (0, 1),
-        (2, 1),
-        (1, 0),
-        (1, 2),
-        (0, 0),
-        (2, 0),
-        (0, 2),
-        (2, 2),
-    ];
-    const RUN: usize = 6;
-    let (width, height) = (size.x as usize, size.y as usize);
-    let (texels, parent) = (texels.as_chunks_mut::<N>().0, parent.as_chunks::<N>().0);
-    let color = N / 4 * 3;
-    let visible = |texel: &[u8; N]| texel[color..].iter().any(|byte| *byte != 0);
-    let clear = |mut texel: [u8; N]| {
-        texel[color..].fill(0);
-        texel
-    };
-    // Neighbours wrap round, for tiling; at a clamped edge that can only add a plausible colour.
-    let around = |at: usize, length: usize| {
-        let after = if at + 1 == length { 0 } else { at + 1 };
-        [at.checked_sub(1).unwrap_or(length - 1), at, after]
-    };
-    let mark = |marks: &mut Vec<u8>, texels: &[[u8; N]], y: usize| {
-        let last_word =
-            |texel: &[u8; N]| u32::from_le_bytes(*texel.last_chunk().unwrap_or(&[0; 4]));
-        marks.clear();
-        // Whole words vectorise, where single bytes do not.
-        marks.extend(
-            texels[y * width..][..width]
-                .iter()
-                .map(|texel| u8::from(last_word(texel) >> (32 - N as u32 * 2) != 0)),
-        );
-    };
-    // Which texels are visible in the row above, this row and the row below.
-    let mut marks: [Vec<u8>; 3] = default();
-    mark(&mut marks[1], texels, height - 1);
-    mark(&mut marks[2], texels, 0);
-    // The same for each column of the three, with one more at each end.
-    let mut columns = vec![0; width + 2];
-    for y in 0..height {
-        let ys = around(y, height);
-        marks.rotate_left(1);
-        mark(&mut marks[2], texels, ys[2]);
-        let [above, row, below] = &marks;
-        if !row.contains(&0) {
-            continue;
-        }
-        for (((any, a), b), c) in columns[1..].iter_mut().zip(above).zip(row).zip(below) {
-            *any = a | b | c;
-        }
-        (columns[0], columns[width + 1]) = (columns[width], columns[1]);
+/// A whole texel.
+trait Word: Pod + BitAnd<Output = Self> + PartialEq {}
 
-        let parent_row = (y / 2).min(half.y as usize - 1) * half.x as usize;
-        let parent = &parent[parent_row..][..half.x as usize];
-        // Far from any visible texel, whole runs take the parent's colour without more checks.
-        let mut x = 0;
-        while x < width {
-            if x % 2 == 0 && x + RUN <= width && columns[x..x + RUN + 2] == [0; RUN + 2] {
-                let pairs = texels[y * width + x..][..RUN].as_chunks_mut::<2>().0;
-                for (pair, donor) in pairs.iter_mut().zip(&parent[x / 2..]) {
-                    *pair = [clear(*donor); 2];
-                }
-                x += RUN;
-                continue;
-            }
-            while row[x..].starts_with(&[1; 16]) {
-                x += 16;
-            }
-            x += row[x..].iter().take_while(|mark| **mark == 1).count();
-            if x == width {
-                break;
-            }
-            let mut donor = parent[(x / 2).min(parent.len() - 1)];
-            if columns[x..x + 3].contains(&1) {
-                let xs = around(x, width);
-                let neighbours = NEIGHBOURS
-                    .iter()
-                    .map(|(i, j)| texels[ys[*j] * width + xs[*i]]);
-                donor = neighbours.into_iter().find(visible).unwrap_or(donor);
-            }
-            texels[y * width + x] = clear(donor);
-            x += 1;
+impl<T: Pod + BitAnd<Output = T> + PartialEq> Word for T {}
+
+fn bleed_words<W: Word>(texels: &mut [u8], size: UVec2, parent: &[u8], half: UVec2) {
+    let bytes = size_of::<W>();
+    let (width, height) = (size.x as usize, size.y as usize);
+    let mask = |is_alpha: bool| {
+        let mask: Vec<_> = (0..bytes)
+            .map(|at| 255 * u8::from((at >= bytes / 4 * 3) == is_alpha))
+            .collect();
+        pod_read_unaligned::<W>(&mask)
+    };
+    let masks = [mask(false), mask(true)];
+    // Neighbours wrap round, for tiling; at a clamped edge that can only add a plausible colour.
+    let load = |padded: &mut Vec<W>, texels: &[u8], y: usize| {
+        let row = &texels[y % height * width * bytes..][..width * bytes];
+        cast_slice_mut(&mut padded[1..=width]).copy_from_slice(row);
+        (padded[0], padded[width + 1]) = (padded[width], padded[1]);
+    };
+    // The row above, this row and the row below.
+    let mut rows = [(); 3].map(|()| vec![W::zeroed(); width + 2]);
+    load(&mut rows[1], texels, height - 1);
+    load(&mut rows[2], texels, 0);
+    let mut coarse = vec![W::zeroed(); width + 1];
+    for y in 0..height {
+        rows.rotate_left(1);
+        load(&mut rows[2], texels, y + 1);
+        if y % 2 == 0 {
+            let row_bytes = half.x as usize * bytes;
+            let row = &parent[(y / 2).min(half.y as usize - 1) * row_bytes..][..row_bytes];
+            vectorized!(double(row, &mut coarse));
+            coarse[width - 1] = pod_read_unaligned(&row[row_bytes - bytes..]);
         }
+        let row = &mut texels[y * width * bytes..][..width * bytes];
+        vectorized!(bleed_row(&rows[0], &rows[1], &rows[2], &coarse, masks, row));
+    }
+}
+
+#[inline(always)]
+fn double<W: Word>(texels: &[u8], doubled: &mut [W]) {
+    for (texel, pair) in texels
+        .chunks_exact(size_of::<W>())
+        .zip(doubled.as_chunks_mut().0)
+    {
+        *pair = [pod_read_unaligned(texel); 2];
+    }
+}
+
+/// The three rows have one more texel at each end.
+#[inline(always)]
+fn bleed_row<W: Word>(
+    above: &[W],
+    row: &[W],
+    below: &[W],
+    coarse: &[W],
+    [color, alpha]: [W; 2],
+    texels: &mut [u8],
+) {
+    let width = texels.len() / size_of::<W>();
+    let [above, row, below] =
+        [above, row, below].map(|row| [0, 1, 2].map(|shift| &row[shift..][..width]));
+    let coarse = &coarse[..width];
+    for x in 0..width {
+        let or = |first: &[W], second: W| {
+            if first[x] & alpha != W::zeroed() {
+                first[x]
+            } else {
+                second
+            }
+        };
+        let corner = or(
+            above[0],
+            or(above[2], or(below[0], or(below[2], coarse[x]))),
+        );
+        let donor = or(row[0], or(row[2], or(above[1], or(below[1], corner))));
+        let texel = or(row[1], donor & color);
+        texels[x * size_of::<W>()..][..size_of::<W>()].copy_from_slice(bytes_of(&texel));
     }
 }

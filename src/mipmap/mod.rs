@@ -3,9 +3,14 @@
 mod alpha;
 mod codec;
 mod options;
+mod rows;
 mod shrink;
 
-use bevy::{prelude::*, render::render_resource::TextureFormat, tasks::TaskPool};
+use bevy::{
+    prelude::*,
+    render::render_resource::{TextureDataOrder, TextureFormat},
+    tasks::TaskPool,
+};
 
 pub use options::{AlphaUse, MipmapFilter, MipmapOptions, TextureRole};
 
@@ -86,20 +91,81 @@ pub fn generate_mips(
     recipe: &MipRecipe,
     pool: Option<&TaskPool>,
 ) -> Result<Vec<Vec<u8>>, MipError> {
-    let source = image.texture_descriptor.format;
+    let mut levels: Vec<_> = prepare(image, recipe)?
+        .into_iter()
+        .map(|bytes| vec![0; bytes])
+        .collect();
+    let (size, level_0) = (image.size(), image.data.get_or_insert_default());
+    let all = std::iter::once(level_0).chain(&mut levels);
+    fill_chain(
+        &mut all.map(|level| &mut level[..]).collect::<Vec<_>>(),
+        size,
+        recipe,
+        pool,
+    )?;
+    Ok(levels)
+}
+
+/// As [`generate_mips`], but `image` gets the levels itself, and is ready for `Assets<Image>`.
+pub fn append_mips(
+    image: &mut Image,
+    recipe: &MipRecipe,
+    pool: Option<&TaskPool>,
+) -> Result<(), MipError> {
+    let lengths = prepare(image, recipe)?;
+    image.texture_descriptor.mip_level_count = 1 + lengths.len() as u32;
+    image.data_order = TextureDataOrder::MipMajor;
+    let (size, data) = (image.size(), image.data.get_or_insert_default());
+    let (first, added) = (data.len(), lengths.iter().sum());
+    data.reserve_exact(added);
+    data.resize(first + added, 0);
+    let mut rest = &mut data[..];
+    let lengths = std::iter::once(first).chain(lengths);
+    let mut levels: Vec<_> = lengths
+        .filter_map(|length| rest.split_off_mut(..length))
+        .collect();
+    fill_chain(&mut levels, size, recipe, pool)
+}
+
+fn sizes(full: UVec2) -> Vec<UVec2> {
+    let half = |size: &UVec2| (size.max_element() > 1).then(|| (size / 2).max(UVec2::ONE));
+    std::iter::successors(Some(full), half).collect()
+}
+
+fn texels(size: UVec2) -> usize {
+    size.x as usize * size.y as usize
+}
+
+/// Checks an image and gives it the recipe's format. Returns the bytes of each level from 1 up.
+fn prepare(image: &mut Image, recipe: &MipRecipe) -> Result<Vec<usize>, MipError> {
     let layers = image.texture_descriptor.size.depth_or_array_layers as usize;
-    let mut sizes = vec![image.size()];
-    let texels = |size: UVec2| size.x as usize * size.y as usize;
-    let stored = codec::rows(source, Meaning::Stored)?;
-    let data = image.data.as_deref().unwrap_or_default();
-    if data.is_empty() || data.len() != texels(sizes[0]) * layers * stored.texel_size() {
+    let texel_size = |format| codec::rows(format, Meaning::Stored).map(|rows| rows.texel_size());
+    let expected = texels(image.size()) * layers * texel_size(image.texture_descriptor.format)?;
+    if image
+        .data
+        .as_ref()
+        .is_none_or(|data| data.is_empty() || data.len() != expected)
+    {
         return Err(MipError::Data);
     }
     convert_levels(image, recipe)?;
-    let level_0 = image.data.get_or_insert_default();
+    let bytes = layers * texel_size(recipe.format)?;
+    Ok(sizes(image.size())[1..]
+        .iter()
+        .map(|size| texels(*size) * bytes)
+        .collect())
+}
 
+/// Makes each level from the one before it.
+fn fill_chain(
+    levels: &mut [&mut [u8]],
+    full: UVec2,
+    recipe: &MipRecipe,
+    pool: Option<&TaskPool>,
+) -> Result<(), MipError> {
+    let sizes = sizes(full);
     let plain = codec::rows(recipe.format, Meaning::Stored)?;
-    let weighted = recipe.bleeds() && !plain.is_opaque(level_0);
+    let weighted = recipe.bleeds() && !plain.is_opaque(levels[0]);
     let meaning = match recipe.role {
         TextureRole::Normal => Meaning::Normal,
         _ if weighted => Meaning::Weighted,
@@ -108,39 +174,35 @@ pub fn generate_mips(
     let rows = codec::rows(recipe.format, meaning)?;
     let bytes = |size: UVec2| texels(size) * rows.texel_size();
 
-    let mut levels: Vec<Vec<u8>> = Vec::new();
-    while let Some(&size) = sizes.last().filter(|size| size.max_element() > 1) {
-        let half = (size / 2).max(UVec2::ONE);
-        let mut level = vec![0; bytes(half) * layers];
-        let above = levels.last().unwrap_or(level_0);
-        for (from, to) in above.chunks(bytes(size)).zip(level.chunks_mut(bytes(half))) {
-            shrink::shrink(rows, from, size, to, recipe, pool);
+    for (index, pair) in sizes.windows(2).enumerate() {
+        let (above, below) = levels.split_at_mut(index + 1);
+        let layers = above[index]
+            .chunks(bytes(pair[0]))
+            .zip(below[0].chunks_mut(bytes(pair[1])));
+        for (from, to) in layers {
+            shrink::shrink(rows, from, pair[0], to, recipe, pool);
         }
-        sizes.push(half);
-        levels.push(level);
     }
 
-    if let Some(cutoff) = recipe.alpha_cutoff.filter(|_| weighted) {
+    if let (Some(cutoff), [level_0, smaller @ ..]) =
+        (recipe.alpha_cutoff.filter(|_| weighted), &mut *levels)
+    {
         for (layer, full) in level_0.chunks(bytes(sizes[0])).enumerate() {
             let coverage = alpha::coverage(plain, full, cutoff);
-            for (level, size) in levels.iter_mut().zip(&sizes[1..]) {
+            for (level, size) in smaller.iter_mut().zip(&sizes[1..]) {
                 let texels = &mut level[layer * bytes(*size)..][..bytes(*size)];
                 alpha::keep_coverage(plain, texels, cutoff, coverage);
             }
         }
     }
-    if weighted {
-        let mut parent: Option<(&[u8], UVec2)> = None;
-        let all = std::iter::once(level_0).chain(&mut levels);
-        for (level, size) in all.rev().zip(sizes.into_iter().rev()) {
-            for (layer, texels) in level.chunks_mut(bytes(size)).enumerate() {
-                if let Some((parent, half)) = parent {
-                    let parent = &parent[layer * bytes(half)..][..bytes(half)];
-                    alpha::bleed(texels, size, parent, half);
-                }
-            }
-            parent = Some((level, size));
+    for (index, pair) in sizes.windows(2).enumerate().rev().filter(|_| weighted) {
+        let (above, below) = levels.split_at_mut(index + 1);
+        let layers = above[index]
+            .chunks_mut(bytes(pair[0]))
+            .zip(below[0].chunks(bytes(pair[1])));
+        for (texels, parent) in layers {
+            alpha::bleed(texels, pair[0], parent, pair[1]);
         }
     }
-    Ok(levels)
+    Ok(())
 }

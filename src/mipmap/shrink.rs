@@ -4,7 +4,10 @@ use std::f32::consts::PI;
 
 use bevy::{prelude::*, tasks::TaskPool};
 
-use super::{MipRecipe, MipmapFilter, TextureRole, codec::Rows};
+use super::{
+    MipRecipe, MipmapFilter, TextureRole,
+    rows::{Planes, Rows},
+};
 use crate::sampler::Address;
 
 /// Results below this many texels are not worth another thread.
@@ -69,47 +72,66 @@ impl Level<'_> {
 
     fn fill(&self, first_row: usize, to: &mut [u8]) {
         let results = (first_row..).zip(to.chunks_mut(self.half * self.rows.texel_size()));
-        let Some(down) = &self.down else {
-            for (y, texels) in results {
-                let (top, bottom) = (self.source_row(2 * y), self.source_row(2 * y + 1));
-                self.rows.halve(top, bottom, texels);
-            }
-            return;
-        };
-        // Neighbouring results share source rows, so those are filtered across once and kept.
-        let mut kept = vec![(usize::MAX, vec![Vec4::ZERO; self.half]); down.count];
-        let mut decoded = vec![Vec4::ZERO; self.across.as_ref().map_or(0, |_| self.width)];
-        let mut sums = vec![Vec4::ZERO; self.half];
-        for (y, texels) in results {
-            for (tap, &(source, weight)) in down.of(y).iter().enumerate() {
-                let (row, values) = &mut kept[source % down.count];
-                if std::mem::replace(row, source) != source {
-                    self.filter_across(source, &mut decoded, values);
-                }
-                let pairs = sums.iter_mut().zip(&*values);
-                if tap == 0 {
-                    pairs.for_each(|(sum, value)| *sum = *value * weight);
-                } else {
-                    pairs.for_each(|(sum, value)| *sum += *value * weight);
-                }
-            }
-            if self.across.is_some() {
-                for sum in &mut sums {
-                    *sum = sum.max(Vec4::splat(self.floor));
-                }
-            }
-            self.rows.encode(&sums, texels);
+        match (&self.across, &self.down) {
+            (Some(across), Some(down)) => self.fill_wide(across, down, results),
+            (None, Some(down)) => self.fill_odd(down, results),
+            (_, None) => results.for_each(|(y, texels)| {
+                self.rows
+                    .halve(self.source_row(2 * y), self.source_row(2 * y + 1), texels);
+            }),
         }
     }
 
-    fn filter_across(&self, y: usize, decoded: &mut [Vec4], values: &mut [Vec4]) {
-        let Some(across) = &self.across else {
-            return self.rows.halve_across(self.source_row(y), values);
-        };
-        self.rows.decode(self.source_row(y), decoded);
-        for (x, value) in values.iter_mut().enumerate() {
-            let taps = across.of(x).iter();
-            *value = taps.map(|&(source, weight)| decoded[source] * weight).sum();
+    /// Neighbouring results share source rows, so here and below those are filtered across once and kept.
+    fn fill_odd<'t>(&self, down: &Taps, results: impl Iterator<Item = (usize, &'t mut [u8])>) {
+        let mut kept = [(); 3].map(|()| (usize::MAX, Planes::new(self.half)));
+        let mut decoded = Planes::new(self.width);
+        for (y, texels) in results {
+            let mut weights = [0.0; 3];
+            for &(source, weight) in down.of(y) {
+                let (row, values) = &mut kept[source % 3];
+                if std::mem::replace(row, source) != source {
+                    self.rows
+                        .decode_planes(self.source_row(source), &mut decoded);
+                    decoded.halve_across(values);
+                }
+                weights[source % 3] += weight;
+            }
+            // A row that is left over from another result may hold an infinity, which no weight hides.
+            let used = down.of(y)[0].0 % 3;
+            let rows = [0, 1, 2].map(|at| &kept[if weights[at] == 0.0 { used } else { at }].1);
+            self.rows.encode_sum(rows, weights, texels);
+        }
+    }
+
+    fn fill_wide<'t>(
+        &self,
+        across: &Taps,
+        down: &Taps,
+        results: impl Iterator<Item = (usize, &'t mut [u8])>,
+    ) {
+        let mut kept = vec![(usize::MAX, vec![Vec4::ZERO; self.half]); down.count];
+        let mut decoded = vec![Vec4::ZERO; self.width];
+        let mut sums = vec![Vec4::ZERO; self.half];
+        for (y, texels) in results {
+            sums.fill(Vec4::ZERO);
+            for &(source, weight) in down.of(y) {
+                let (row, values) = &mut kept[source % down.count];
+                if std::mem::replace(row, source) != source {
+                    self.rows.decode(self.source_row(source), &mut decoded);
+                    for (x, value) in values.iter_mut().enumerate() {
+                        let taps = across.of(x).iter();
+                        *value = taps.map(|&(source, weight)| decoded[source] * weight).sum();
+                    }
+                }
+                for (sum, value) in sums.iter_mut().zip(&*values) {
+                    *sum += *value * weight;
+                }
+            }
+            for sum in &mut sums {
+                *sum = sum.max(Vec4::splat(self.floor));
+            }
+            self.rows.encode(&sums, texels);
         }
     }
 }

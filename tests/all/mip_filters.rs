@@ -263,3 +263,46 @@ fn a_leaf_keeps_its_coverage_and_its_colour() {
         assert!(level.chunks(4).all(|texel| texel[..3] == GREEN[..3]));
     }
 }
+
+#[test]
+fn any_two_bytes_average_in_linear_light_to_within_a_rounding() {
+    let image = image_of(512, 512, Format::Rgba8UnormSrgb, |x, y| {
+        grey([x / 2, y / 2][x as usize % 2] as u8).into()
+    });
+    let chain = generate_mips(&image, &MipRecipe::new(Format::Rgba8UnormSrgb), None).unwrap();
+    for (index, got) in chain.levels[0].chunks(4).enumerate() {
+        let mean = (decode(index as u8) + decode((index / 256) as u8)) / 2.0;
+        let exact = Srgba::gamma_function_inverse(mean) * 255.0;
+        assert!(
+            (f32::from(got[0]) - exact).abs() < 0.65,
+            "{index}: {} for {exact}",
+            got[0]
+        );
+    }
+}
+
+#[test]
+fn an_image_with_appended_mips_has_the_same_levels_and_draws_with_them() {
+    let layer = |x, y| if y < 10 { checker(x, y) } else { RED }.into();
+    let mut stack = image_of(12, 20, Format::Rgba8UnormSrgb, layer);
+    stack.reinterpret_stacked_2d_as_array(2).unwrap();
+    let recipe = MipRecipe::new(Format::Rgba8UnormSrgb);
+    let mut wanted = generate_mips(&stack, &recipe, None).unwrap().levels;
+    wanted.insert(0, stack.data.clone().unwrap());
+    bevy_texel::append_mips(&mut stack, &recipe, None).unwrap();
+    assert_eq!(
+        (stack.texture_descriptor.mip_level_count, stack.data),
+        (4, Some(wanted.concat()))
+    );
+
+    let mut image = image_of(256, 256, Format::Rgba8UnormSrgb, |x, y| {
+        checker(x, y).into()
+    });
+    bevy_texel::append_mips(&mut image, &recipe, None).unwrap();
+    image.data.as_mut().unwrap()[..256 * 256 * 4].fill(0);
+    let mut stage = Stage::with_plugins(1, 1, default(), |_| {});
+    stage.camera();
+    let image = stage.add(image);
+    stage.show(0, standard(&image));
+    stage.shot().assert_all("from afar", 1, grey(188));
+}
