@@ -8,7 +8,12 @@ use bevy::{
 };
 use bevy_texel::{cli::Headless, prelude::*};
 
-use crate::{Bench, HD, UHD, standard::to_standard, terrain::Terrain};
+use crate::{
+    Bench, HD, UHD,
+    models::{self, Light},
+    standard::to_standard,
+    terrain::Terrain,
+};
 
 /// A camera without MSAA or tonemapping, under a sun.
 pub fn studio(world: &mut World, shadows: bool) {
@@ -53,8 +58,8 @@ pub fn wall(app: &mut App, shading: Shading, shadows: bool, point_lights: u8) {
         world.spawn((plane, rock.clone()));
         let spread = |n: u8| {
             Transform::from_xyz(
-                f32::from(n % 4) * 2.6 - 3.9,
-                f32::from(n / 4) * 3.0 - 1.5,
+                f32::from(n % 4) * 2.6 - 3.9 + f32::from(n / 8) * 0.07,
+                f32::from(n / 4 % 2) * 3.0 - 1.5,
                 1.0,
             )
         };
@@ -64,7 +69,7 @@ pub fn wall(app: &mut App, shading: Shading, shadows: bool, point_lights: u8) {
         for n in 0..point_lights {
             world.spawn((
                 PointLight {
-                    intensity: 15_000.0,
+                    intensity: 120_000.0 / f32::from(point_lights.max(8)),
                     ..default()
                 },
                 spread(n),
@@ -99,25 +104,78 @@ fn many(world: &mut World) {
     }
 }
 
-const SCENES: [(&str, f64, fn(&mut App)); 6] = [
-    ("sun", 3.0, |app| wall(app, Shading::Phong, false, 0)),
-    ("sun_shadow", 2.0, |app| wall(app, Shading::Phong, true, 0)),
-    ("lights8", 2.5, |app| wall(app, Shading::Phong, false, 8)),
-    ("lights8_gouraud", 4.0, |app| {
-        wall(app, Shading::Gouraud, false, 8)
-    }),
-    ("terrain", 2.0, |app| {
-        _ = app.add_plugins(Terrain::default())
-    }),
-    ("many", 1.2, |app| _ = app.add_systems(Startup, many)),
-];
+enum Scene {
+    /// Built in Blinn-Phong. The baseline's is then turned into `StandardMaterial`.
+    Ours(Box<dyn Fn(&mut App)>),
+    /// Built in `StandardMaterial`. Our side converts it.
+    Models(Light),
+}
 
-/// Both sides have the plugins, so both get the same mips and samplers. Each scene is built in
-/// Blinn-Phong, and the baseline's is then turned into `StandardMaterial`.
-fn sides(size: UVec2, scene: impl Fn(&mut App)) -> [Headless; 2] {
-    let mut sides = [(); 2].map(|()| crate::app(size, |app| scene(app.add_plugins(TexelPlugins))));
-    sides[1].settle().unwrap();
-    to_standard(sides[1].world_mut());
+/// Each with its target.
+fn scenes() -> Vec<(String, Option<f64>, Scene)> {
+    let walled = |shading, shadows, lights| {
+        Scene::Ours(Box::new(move |app| wall(app, shading, shadows, lights)))
+    };
+    let named = [
+        ("models", Some(2.3), Scene::Models(Light::Sun)),
+        ("night", Some(2.0), Scene::Models(Light::Lamps(24, 0))),
+        ("night_shadows", None, Scene::Models(Light::Lamps(24, 2))),
+        ("night_100", None, Scene::Models(Light::Lamps(100, 0))),
+        ("environment", Some(2.0), Scene::Models(Light::Environment)),
+        ("sun", Some(2.5), walled(Shading::Phong, false, 0)),
+        ("sun_shadow", Some(2.5), walled(Shading::Phong, true, 0)),
+        (
+            "lights8_gouraud",
+            Some(5.0),
+            walled(Shading::Gouraud, false, 8),
+        ),
+        (
+            "terrain",
+            Some(2.0),
+            Scene::Ours(Box::new(|app| _ = app.add_plugins(Terrain::default()))),
+        ),
+        (
+            "many",
+            Some(1.5),
+            Scene::Ours(Box::new(|app| _ = app.add_systems(Startup, many))),
+        ),
+    ];
+    let lights = [1, 3, 8, 9, 20, 33, 64, 150].map(|count| {
+        let target = (count <= 64).then_some(if count == 8 { 3.0 } else { 2.5 });
+        (
+            format!("lights{count}"),
+            target,
+            walled(Shading::Phong, false, count),
+        )
+    });
+    let named = named
+        .into_iter()
+        .map(|(name, target, scene)| (name.into(), target, scene));
+    named.chain(lights).collect()
+}
+
+/// Both sides have the plugins, so both get the same mips and samplers.
+fn sides(size: UVec2, scene: &Scene, configure: fn(&mut App)) -> [Headless; 2] {
+    let mut sides = [(); 2].map(|()| {
+        crate::app(size, |app| {
+            configure(app.add_plugins(TexelPlugins));
+            if let Scene::Ours(build) = scene {
+                build(app);
+            }
+        })
+    });
+    match scene {
+        Scene::Ours(_) => {
+            sides[1].settle().unwrap();
+            to_standard(sides[1].world_mut());
+        }
+        Scene::Models(light) => {
+            sides
+                .iter_mut()
+                .for_each(|app| models::spawn(app.world_mut(), *light));
+            sides[0].init_resource::<ConvertAllToBlinnPhong>();
+        }
+    }
     sides
 }
 
@@ -133,9 +191,10 @@ fn pass_times(app: &Headless) -> impl Iterator<Item = (&str, f64)> {
     })
 }
 
-fn timestamps(bench: &mut Bench, name: &str, scene: fn(&mut App)) {
-    let [mut ours, mut baseline] =
-        sides(UHD, |app| scene(app.add_plugins(RenderDiagnosticsPlugin)));
+fn timestamps(bench: &mut Bench, name: &str, scene: &Scene) {
+    let [mut ours, mut baseline] = sides(UHD, scene, |app| {
+        _ = app.add_plugins(RenderDiagnosticsPlugin)
+    });
     [&mut ours, &mut baseline]
         .into_iter()
         .for_each(|app| app.settle().unwrap());
@@ -156,15 +215,15 @@ fn timestamps(bench: &mut Bench, name: &str, scene: fn(&mut App)) {
 }
 
 pub fn run(bench: &mut Bench) {
-    for (scene_name, target, scene) in SCENES {
+    for (scene_name, target, scene) in scenes() {
         let name = format!("frame/{scene_name}");
         if bench.wants(&name) {
-            let sides = sides(HD, scene);
-            bench.compare_frames(&name, Some(target), sides);
+            let sides = sides(HD, &scene, |_| {});
+            bench.compare_frames(&name, target, sides);
         }
         let name = format!("gpu/{scene_name}");
         if bench.wants(&name) {
-            timestamps(bench, &name, scene);
+            timestamps(bench, &name, &scene);
         }
     }
 }

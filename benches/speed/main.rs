@@ -8,6 +8,7 @@ mod frames;
 mod live;
 mod loading;
 mod mips;
+mod models;
 mod scale;
 mod standard;
 mod surfaces;

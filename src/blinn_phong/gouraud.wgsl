@@ -29,7 +29,7 @@ fn light_vertex(position: vec3<f32>, normal: vec3<f32>, to_viewer: vec3<f32>, sh
         if radius > 0.0 {
             factors.y = ball_highlight(normal, light.position.xyz - position, radius, to_viewer, shininess);
         }
-        factors = listed_factors(light, arriving, factors);
+        factors = listed_factors(light.cone, light.source.z != 0u, arriving, factors);
         let lane = vec4<f32>(vec4(light.lane) == vec4(0u, 1u, 2u, 3u));
         let summed = light.color * f32(light.lane == LANES);
         out.diffuse += summed * factors.x;

@@ -340,10 +340,13 @@ impl Material for BlinnPhongMaterial {
         if is_prepass {
             variant.flag("ALPHA_TO_COVERAGE", coverage);
         } else {
+            let is_gouraud = own.shading == Some(Shading::Gouraud) && has_normals;
             variant.flag("UNLIT", own.shading.is_none());
+            variant.flag("GOURAUD", is_gouraud);
+            // Light for two sides takes every inter-stage variable that there is.
             variant.flag(
-                "GOURAUD",
-                own.shading == Some(Shading::Gouraud) && has_normals,
+                "PASSES_MATERIAL",
+                variant.is_bindless() && !(is_gouraud && own.double_sided),
             );
             variant.flag("ALPHA_PREMULTIPLIED", own.alpha == AlphaRule::Premultiplied);
             variant.flag("ALPHA_ADD", own.alpha == AlphaRule::Add);

@@ -64,7 +64,67 @@ struct Varyings {
     @location(13) back_shadowed_specular: vec4<f32>,
 #endif
 #endif
+#ifdef PASSES_MATERIAL
+    // A bindless material is cheaper to fetch for each vertex than for each pixel.
+    @location(11) @interpolate(flat) specular_and_shininess: vec4<f32>,
+    @location(12) @interpolate(flat) emissive_and_opacity: vec4<f32>,
+    @location(13) @interpolate(flat) ambient_and_diffuse_map: vec4<u32>,
+#ifndef GOURAUD
+    @location(8) @interpolate(flat) metal_and_sheen: vec4<u32>,
+#ifdef NORMAL_MAP
+    @location(9) @interpolate(flat) normal_map: vec4<u32>,
+#endif
+#endif
+#endif
 }
+
+#ifdef PASSES_MATERIAL
+fn with_material(in: Varyings) -> Varyings {
+    var out = in;
+    out.specular_and_shininess = vec4(material.specular, material.shininess);
+    out.emissive_and_opacity = vec4(material.emissive, material.opacity);
+    out.ambient_and_diffuse_map = vec4(bitcast<vec3<u32>>(material.ambient), 0u);
+#ifdef DIFFUSE_MAP
+    out.ambient_and_diffuse_map.w = bindings::diffuse_map_indices;
+#endif
+#ifndef GOURAUD
+    out.metal_and_sheen = vec4(bitcast<vec3<u32>>(vec3(material.metallic, material.sheen, material.cutoff)), 0u);
+#ifdef METALLIC_ROUGHNESS_MAP
+    out.metal_and_sheen.w = bindings::metallic_roughness_map_indices;
+#endif
+#ifdef NORMAL_MAP
+    out.normal_map = vec4(bitcast<vec3<u32>>(vec3(material.normal.strength, material.normal.range.x)), bindings::normal_map_indices);
+#endif
+#endif
+    return out;
+}
+
+// Overwrites what `select_material` has fetched, so that the compiler drops those fetches.
+fn take_material(in: Varyings) {
+    material.specular = in.specular_and_shininess.rgb;
+    material.shininess = in.specular_and_shininess.w;
+    material.emissive = in.emissive_and_opacity.rgb;
+    material.opacity = in.emissive_and_opacity.w;
+    material.ambient = bitcast<vec3<f32>>(in.ambient_and_diffuse_map.rgb);
+#ifdef DIFFUSE_MAP
+    bindings::diffuse_map_indices = in.ambient_and_diffuse_map.w;
+#endif
+#ifndef GOURAUD
+    material.metallic = bitcast<f32>(in.metal_and_sheen.x);
+    material.sheen = bitcast<f32>(in.metal_and_sheen.y);
+    material.cutoff = bitcast<f32>(in.metal_and_sheen.z);
+#ifdef METALLIC_ROUGHNESS_MAP
+    bindings::metallic_roughness_map_indices = in.metal_and_sheen.w;
+#endif
+#ifdef NORMAL_MAP
+    let normal = bitcast<vec3<f32>>(in.normal_map.xyz);
+    material.normal.strength = normal.xy;
+    material.normal.range = vec4(normal.z, 1.0 - normal.z, material.normal.range.zw);
+    bindings::normal_map_indices = in.normal_map.w;
+#endif
+#endif
+}
+#endif
 
 // Step 1: the vertex in the world. Pass `in.instance_index` and `in.index` straight from the entry
 // point's input, as DirectX needs.
@@ -114,12 +174,18 @@ fn project(vertex: WorldVertex) -> Varyings {
     out.back_shadowed_specular = back.shadowed_specular;
 #endif
 #endif
+#ifdef PASSES_MATERIAL
+    out = with_material(out);
+#endif
     return out;
 }
 
 // Step 3: where the fragment lies on the mesh and in its maps.
 fn surface_point(in: Varyings, is_front: bool) -> SurfacePoint {
     bindings::select_material(mesh::material_slot(in.instance));
+#ifdef PASSES_MATERIAL
+    take_material(in);
+#endif
     passed_features = mesh::spare_bits(in.instance);
     var out: SurfacePoint;
     out.position = in.offset + view.world_position;
@@ -182,7 +248,7 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
     }
     out.ambient = material.ambient;
     if has(HAS_OCCLUSION_MAP) {
-        out.ambient *= mix(1.0, bindings::read_occlusion_map(here.uvs).r, material.occlusion_strength);
+        out.ambient *= mix(1.0, bindings::read_occlusion_map(here.uvs).r, bindings::stored().occlusion_strength);
     }
     let base = front_normal(here);
     out.normal = mapped_normal(here, base);

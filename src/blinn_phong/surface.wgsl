@@ -90,7 +90,7 @@ fn mapped_normal(in: SurfacePoint, base: vec3<f32>) -> vec3<f32> {
     var turned = direction.xy;
     if has(TURNS_NORMALS) {
         // The mesh's tangents follow its own UVs, and the picture has been turned against them.
-        let m = bindings::normal_map_matrix() * maps::matrix_of(material.uv.matrix);
+        let m = bindings::normal_map_matrix() * maps::matrix_of(bindings::stored().uv.matrix);
         turned = vec2(dot(normalize(m[0]), direction.xy * vec2(1.0, -1.0)), dot(normalize(m[1]), direction.xy * vec2(-1.0, 1.0)));
     }
     normal = normalize(frame * vec3(turned, direction.z));

@@ -29,6 +29,10 @@ pub(super) fn module<M: TexelMaterial>() -> String {
     );
     members += &format!("    slots: array<maps::MapData, {}>,\n", map_count::<M>());
     let slots = M::SLOTS.iter().enumerate();
+    let selections: String = slots
+        .clone()
+        .map(|(index, slot)| selection(index, slot))
+        .collect();
     let functions: String = slots.map(|(index, slot)| functions(index, slot)).collect();
     let (path, structs, count) = (M::BINDINGS, structs.concat(), binding_count::<M>());
     format!(
@@ -47,11 +51,20 @@ var<private> row: u32;
 fn select_material(slot: u32) {{
     material = materials[index_table[slot][0]];
     row = slot;
+{selections}}}
+
+// As `material`, but fetched where it is called, so a branch that is skipped pays nothing for it.
+fn stored() -> Material {{
+    return materials[index_table[row][0]];
 }}
 #else
 {GROUP} @binding(0) var<uniform> material: Material;
 
 fn select_material(slot: u32) {{}}
+
+fn stored() -> Material {{
+    return material;
+}}
 #endif
 {functions}"
     )
@@ -115,6 +128,17 @@ fn type_name(info: Option<&TypeInfo>, structs: &mut Vec<String>) -> String {
     }
 }
 
+/// A slot's two bindless indices go in one word, which a vertex stage can pass on.
+fn selection<M>(index: usize, slot: &MapSlot<M>) -> String {
+    let (name, def, [texture, sampler]) = (slot.name, slot.name.to_uppercase(), bindings_of(index));
+    format!(
+        "#ifdef {def}
+    {name}_indices = index_table[slot][{texture}] | (index_table[slot][{sampler}] << 16u);
+#endif
+"
+    )
+}
+
 fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
     let (name, def, [texture, sampler]) = (slot.name, slot.name.to_uppercase(), bindings_of(index));
     // The two ways to bind differ only in what these stand for.
@@ -157,7 +181,7 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
                 ),
                 (
                     format!("{name}_matrix() -> mat2x2<f32>"),
-                    format!("maps::matrix_of(material.slots[{index}].matrix)"),
+                    format!("maps::matrix_of(stored().slots[{index}].matrix)"),
                     "mat2x2(1.0, 0.0, 0.0, 1.0)",
                 ),
                 color(
@@ -191,13 +215,20 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
             .replace("(TEXTURE", &format!("({texture}"))
             .replace(", SAMPLER,", &format!(", {sampler},"))
     };
-    // A bindless index is fetched where it is used, so a map that is skipped costs nothing.
-    let bindless = with([texture, sampler].map(|column| format!("index_table[row][{column}]")));
+    let bindless = with(match slot.is_branched {
+        // Fetched where they are used, so that a map that is skipped costs nothing.
+        true => [texture, sampler].map(|column| format!("index_table[row][{column}]")),
+        false => [
+            format!("{name}_indices & 0xffffu"),
+            format!("{name}_indices >> 16u"),
+        ],
+    });
     let bound = with(["texture", "sampler"].map(|kind| format!("{name}_{kind}")));
     format!(
         "
 #ifdef {def}
 #ifdef BINDLESS
+var<private> {name}_indices: u32;
 {bindless}#else
 {GROUP} @binding({texture}) var {name}_texture: {texture_type}<f32>;
 {GROUP} @binding({sampler}) var {name}_sampler: sampler;

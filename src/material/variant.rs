@@ -155,6 +155,12 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         self.has_def("PREPASS_PIPELINE")
     }
 
+    /// Whether the material is one of many in its bind group, which each pixel must look up.
+    pub fn is_bindless(&self) -> bool {
+        let entries = &self.descriptor.layout[MATERIAL_BIND_GROUP_INDEX].entries;
+        entries.iter().any(|entry| entry.count.is_some())
+    }
+
     /// Whether an extension has put a shader of its own in place of `own`.
     pub fn is_extended(&self, own: &Handle<Shader>) -> bool {
         let fragment = self.descriptor.fragment.iter().map(|stage| &stage.shader);

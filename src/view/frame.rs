@@ -16,7 +16,7 @@ use bevy::{
             lifetimeless::{Read, SRes},
         },
     },
-    light::ShadowFilteringMethod,
+    light::{DirectionalLightShadowMap, ShadowFilteringMethod},
     pbr::{
         ExtractedAtmosphere, ExtractedDirectionalLight, GlobalClusterableObjectMeta,
         MeshViewBindGroup, RenderViewLightProbes, ShadowSamplers,
@@ -41,7 +41,10 @@ use bevy::{
 };
 
 use super::{
-    lights::{self, LANES, LIST_LENGTH, LightPicker, ListedLight, LocalLights},
+    lights::{
+        self, LANES, LIST_LENGTH, LightPicker, ListedLight, LocalLights, MOST_OTHERS, MOST_PLAIN,
+        PlainLight,
+    },
     wgsl::{add_module, with_constants},
 };
 
@@ -52,8 +55,6 @@ const OWN_GROUP: usize = 4;
 const FRAME_BINDING: u32 = 16;
 const SAMPLER_BINDING: u32 = 17;
 const TINTS_BINDING: u32 = 18;
-/// Up to this many point and spot lights without shadows are tried at every pixel, without Bevy's clusters.
-const FEW: usize = 8;
 
 /// Mirrors `frame.wgsl`.
 #[derive(Clone, ShaderType)]
@@ -61,13 +62,16 @@ struct Frame {
     seconds: u32,
     fraction: f32,
     light_count: u32,
-    few_count: u32,
+    plain_count: u32,
     shadow: Vec4,
     debug_area: Vec4,
     debug_mode: u32,
     divider: f32,
     shadowed_count: u32,
-    few: [ListedLight; FEW],
+    other_count: u32,
+    shadow_map_size: f32,
+    others: [UVec4; MOST_OTHERS],
+    plain: [PlainLight; MOST_PLAIN],
     lights: [ListedLight; LIST_LENGTH],
 }
 
@@ -77,13 +81,16 @@ impl Default for Frame {
             seconds: 0,
             fraction: 0.0,
             light_count: 0,
-            few_count: u32::MAX,
+            plain_count: 0,
             shadow: Vec4::ZERO,
             debug_area: Vec4::ZERO,
             debug_mode: 0,
             divider: f32::MAX,
             shadowed_count: 0,
-            few: default(),
+            other_count: u32::MAX,
+            shadow_map_size: 1.0,
+            others: default(),
+            plain: [default(); MOST_PLAIN],
             lights: [default(); LIST_LENGTH],
         }
     }
@@ -196,7 +203,8 @@ pub(crate) struct FrameSystems;
 
 pub(crate) fn plugin(app: &mut App) {
     let constants = [
-        ("FEW", FEW as u32),
+        ("MOST_PLAIN", MOST_PLAIN as u32),
+        ("MOST_OTHERS", MOST_OTHERS as u32),
         ("LIST_LENGTH", LIST_LENGTH as u32),
         ("LANES", LANES),
         ("FRAME_BINDING", FRAME_BINDING),
@@ -249,7 +257,7 @@ fn prepare_frames(
     local_lights: Res<LocalLights>,
     clustered: Res<GlobalClusterableObjectMeta>,
     mut shared: ResMut<SharedFrame>,
-    shadow_samplers: Res<ShadowSamplers>,
+    (shadow_samplers, shadow_maps): (Res<ShadowSamplers>, Res<DirectionalLightShadowMap>),
     pipelines: Res<PipelineCache>,
     (device, queue): (Res<RenderDevice>, Res<RenderQueue>),
     (images, fallback): (Res<RenderAssets<GpuImage>>, Res<FallbackImage>),
@@ -287,11 +295,17 @@ fn prepare_frames(
             debug_area: debug.map_or(Vec4::ZERO, |debug| (debug.area.min, debug.area.max).into()),
             debug_mode: debug.map_or(0, |debug| debug.mode),
             divider: split.map_or(f32::MAX, |split| split.0),
+            shadow_map_size: shadow_maps
+                .size
+                .min(device.limits().max_texture_dimension_2d as usize)
+                as f32,
             ..default()
         };
-        if let Some(few) = local_lights.in_view(layers.unwrap_or_default(), &clustered, FEW) {
-            frame.few[..few.len()].copy_from_slice(&few);
-            frame.few_count = few.len() as u32;
+        if let Some((plain, others)) = local_lights.in_view(layers.unwrap_or_default(), &clustered)
+        {
+            frame.plain[..plain.len()].copy_from_slice(&plain);
+            frame.others[..others.len()].copy_from_slice(&others);
+            (frame.plain_count, frame.other_count) = (plain.len() as u32, others.len() as u32);
         }
         frame.lights[..lights.len()].copy_from_slice(&lights);
         state.buffer.set(frame);

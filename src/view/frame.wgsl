@@ -15,13 +15,20 @@ struct ListedLight {
     source: vec4<u32>,
 }
 
+// A point or spot light without shadows or a radius. Its members are as above.
+struct PlainLight {
+    position: vec4<f32>,
+    color: vec3<f32>,
+    lights_lightmaps: u32,
+    cone: vec4<f32>,
+}
+
 struct Frame {
     // Virtual time.
     seconds: u32,
     fraction: f32,
     light_count: u32,
-    // How many of `few` are in use; above `FEW`, the lights must be found through the clusters.
-    few_count: u32,
+    plain_count: u32,
     // The shadow filter's width in taps and its softness; then the same right of the divider.
     shadow: vec4<f32>,
     debug_area: vec4<f32>,
@@ -29,8 +36,13 @@ struct Frame {
     divider: f32,
     // The first lights of the list are the shadowed ones, in lane order.
     shadowed_count: u32,
-    // The point and spot lights in view, where they are few and none has shadows.
-    few: array<ListedLight, FEW>,
+    // Above `MOST_OTHERS`, both lists are empty and the lights must be found through the clusters.
+    other_count: u32,
+    // The side of the maps of directional and spot lights.
+    shadow_map_size: f32,
+    // The point and spot lights in view. The others are each a `ListedLight.source`.
+    others: array<vec4<u32>, MOST_OTHERS>,
+    plain: array<PlainLight, MOST_PLAIN>,
     lights: array<ListedLight, LIST_LENGTH>,
 }
 

@@ -1,6 +1,7 @@
-//! The list of lights that vertex shaders see.
+//! The lists of lights in a view's uniform.
 //!
-//! It is not culled by the view: a vertex off screen still colours the pixels on it.
+//! The one for vertex shaders is not culled by the view: a vertex off screen still colours the
+//! pixels on it.
 
 use std::f32::consts::PI;
 
@@ -19,6 +20,11 @@ const CHOSEN: usize = 32;
 pub(super) const LIST_LENGTH: usize = 56;
 /// How many lights are shadowed; also the lane that means none.
 pub(super) const LANES: u32 = 4;
+/// The room for lights that pixels try without Bevy's clusters. WebGL2 allows a uniform 16 KiB.
+pub(super) const MOST_PLAIN: usize = 192;
+pub(super) const MOST_OTHERS: usize = 4;
+/// A light that is out of range costs a pixel one test. This many cost about as much as clusters do.
+const MOST_IN_VAIN: usize = 32;
 /// A light that gains or loses its place fades by this much in each frame.
 const FADE_STEP: f32 = 1.0 / 16.0;
 
@@ -30,6 +36,15 @@ pub(super) struct ListedLight {
     lane: u32,
     cone: Vec4,
     source: UVec4,
+}
+
+/// A point or spot light without shadows or a radius. Mirrors `frame.wgsl`.
+#[derive(Clone, Copy, Default, ShaderType)]
+pub(super) struct PlainLight {
+    position: Vec4,
+    color: Vec3,
+    lights_lightmaps: u32,
+    cone: Vec4,
 }
 
 impl ListedLight {
@@ -50,25 +65,60 @@ struct LocalLight {
 pub(super) struct LocalLights(Vec<LocalLight>);
 
 impl LocalLights {
-    /// The lights that reach into some view; `None` if they are over `most`, or any has shadows
-    /// or a radius.
+    /// The lights that reach into some view, where trying them all at each pixel is cheaper than
+    /// Bevy's clusters. The others, with shadows or a radius, come as their index and whether they
+    /// are spot lights.
     pub(super) fn in_view(
         &self,
         layers: &RenderLayers,
         clustered: &GlobalClusterableObjectMeta,
-        most: usize,
-    ) -> Option<Vec<ListedLight>> {
-        let reaches = |light: &&LocalLight| {
-            light.layers.intersects(layers) && clustered.entity_to_index.contains_key(&light.entity)
-        };
-        let lights = self.0.iter().filter(reaches).enumerate();
-        lights
-            .map(|(index, light)| {
-                (index < most && !light.casts_shadows && light.listed.source.w == 0)
-                    .then_some(light.listed)
-            })
-            .collect()
+    ) -> Option<(Vec<PlainLight>, Vec<UVec4>)> {
+        let (mut plain, mut others) = (Vec::new(), Vec::new());
+        for light in self
+            .0
+            .iter()
+            .filter(|light| light.layers.intersects(layers))
+        {
+            let Some(index) = clustered.entity_to_index.get(&light.entity) else {
+                continue;
+            };
+            let ListedLight {
+                position,
+                color,
+                cone,
+                source,
+                ..
+            } = light.listed;
+            match light.casts_shadows || source.w != 0 {
+                true => others.push(source.with_x(*index as u32)),
+                false => plain.push(PlainLight {
+                    position,
+                    color,
+                    lights_lightmaps: source.z,
+                    cone,
+                }),
+            }
+            if plain.len() > MOST_PLAIN || others.len() > MOST_OTHERS {
+                return None;
+            }
+        }
+        (tried_in_vain(&plain) <= MOST_IN_VAIN).then_some((plain, others))
     }
+}
+
+/// About how many of the lights are out of range of a pixel, judged at a few of their own places.
+fn tried_in_vain(lights: &[PlainLight]) -> usize {
+    let places = lights
+        .iter()
+        .step_by(lights.len() / 8 + 1)
+        .map(|light| light.position.xyz());
+    let missed = places.map(|place| {
+        let is_beyond = |light: &&PlainLight| {
+            light.position.xyz().distance_squared(place) * light.position.w > 1.0
+        };
+        lights.iter().filter(is_beyond).count()
+    });
+    missed.max().unwrap_or(0)
 }
 
 pub(super) fn extract(

@@ -95,11 +95,11 @@ fn every_term_matches_the_formula_in_every_mode() {
 
 #[test]
 fn point_and_spot_lights_match_the_formula() {
-    // Past eight lights, Phong finds them through Bevy's clusters.
+    // With many small lights, Phong finds them all through Bevy's clusters.
     for (shading, dark_lights) in MODES
         .map(|mode| (mode, 0))
         .into_iter()
-        .chain([(Shading::Phong, 9)])
+        .chain([(Shading::Phong, 9), (Shading::Phong, 200)])
     {
         let mut stage = Stage::new(2, 2);
         stage.camera();
@@ -165,6 +165,39 @@ fn point_and_spot_lights_match_the_formula() {
                 .powi(2);
                 Some(pixel(light(point, 15_000.0) + light(spot, 30_000.0) * cone))
             });
+    }
+}
+
+#[test]
+fn a_lamp_is_as_bright_in_any_number_of_parts() {
+    let mut stage = Stage::new(1, 1);
+    stage.camera();
+    stage.insert_resource(bevy::light::PointLightShadowMap { size: 16 });
+    stage.show(0, matte());
+    // The list's end for plain lamps is at 192, and for those with shadows at 4.
+    for (count, shadowed) in [(1, 0), (9, 1), (64, 4), (64, 5), (192, 0), (193, 0)] {
+        // There Bevy's clusters overflow, and `StandardMaterial` is black too.
+        if crate::webgl2::is_on() && (count > 192 || shadowed > 4) {
+            continue;
+        }
+        let lamp = |n| PointLight {
+            intensity: 60_000.0 / count as f32,
+            range: 100.0,
+            shadow_maps_enabled: n < shadowed,
+            ..default()
+        };
+        let lamps: Vec<_> = (0..count)
+            .map(|n| stage.spawn((lamp(n), Transform::from_xyz(0.0, 0.0, 2.0))))
+            .collect();
+        let lux = 60_000.0 / (4.0 * PI) / 4.0;
+        let (got, wanted) = (stage.shot().middle(0)[0], encode(lux / LUX));
+        assert!(
+            got.abs_diff(wanted) <= 1,
+            "{count} lamps, {shadowed} with shadows: {got}"
+        );
+        lamps
+            .into_iter()
+            .for_each(|lamp| stage.entity(lamp).despawn());
     }
 }
 

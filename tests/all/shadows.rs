@@ -71,6 +71,50 @@ pub fn penumbra(picture: &Picture, y: u32) -> Vec<f32> {
 }
 
 #[test]
+fn a_thin_shadow_does_not_break_up_at_any_angle() {
+    let mut stage = Stage::new(4, 4);
+    stage.camera();
+    shadow_sun(&mut stage, Vec3::new(1.0, 0.0, 1.0), 128);
+    let ours = stage.add(matte());
+    let wall = stage.mesh(Rectangle::new(4.0, 4.0), ours.clone(), default());
+    // Under one texel of the shadow map wide, so that the map holds a row of dots.
+    let wire = stage.mesh(Rectangle::new(0.09, 7.0), ours, default());
+    let bevys = stage.add(StandardMaterial {
+        perceptual_roughness: 1.0,
+        reflectance: 0.0,
+        ..default()
+    });
+    let under = stage.mesh(Rectangle::new(4.0, 4.0), bevys, default());
+    for degrees in [0.0_f32, 20.0, 45.0, 90.0, 135.0] {
+        let turned = Quat::from_rotation_z(degrees.to_radians());
+        stage
+            .entity(wire)
+            .insert(Transform::from_xyz(6.0, 0.0, 6.0).with_rotation(turned));
+        // Bevy's filter has the same nine taps.
+        let [ours, bevys] = [[wall, under], [under, wall]].map(|[shown, hidden]| {
+            stage.entity(shown).insert(Visibility::Visible);
+            stage.entity(hidden).insert(Visibility::Hidden);
+            let picture = stage.shot();
+            let shares = picture
+                .pixels
+                .iter()
+                .map(|pixel| decode(pixel[0]) / decode(picture.at(20, 0)[0]));
+            shares.collect::<Vec<_>>()
+        });
+        let worst = ours
+            .iter()
+            .zip(&bevys)
+            .map(|(a, b)| (a - b).abs())
+            .fold(0.0, f32::max);
+        assert!(
+            ours.iter().any(|share| *share < 0.95),
+            "there is a shadow at {degrees}°"
+        );
+        assert!(worst < 0.03, "{worst} at {degrees}°");
+    }
+}
+
+#[test]
 fn a_preset_edit_changes_the_shadow_on_both_materials() {
     let (mut stage, camera) = half_shaded();
     let bevys = stage.shot();

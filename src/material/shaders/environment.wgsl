@@ -2,7 +2,7 @@
 // `TEXEL_ENVIRONMENT` is set where a view has either of the first two.
 #define_import_path bevy_texel::environment
 
-#import bevy_pbr::{environment_map, irradiance_volume, lighting as pbr}
+#import bevy_pbr::{environment_map, irradiance_volume, lighting as pbr, mesh_view_bindings as scene, mesh_view_bindings::light_probes}
 #import bevy_texel::{lighting::{Surface, cluster_ranges, screen_space_occlusion}, reflectance::highlight_width}
 
 // The glTF roughness whose highlight is as wide. The highest shininess stands for a mirror.
@@ -42,19 +42,52 @@ struct Surroundings {
 }
 
 #ifdef TEXEL_ENVIRONMENT
-fn layer_of(surface: Surface, direction: vec3<f32>) -> pbr::LayerLightingInput {
+#ifdef MULTIPLE_LIGHT_PROBES_IN_ARRAY
+// The camera's map alone. Bevy's function would search the pixel's cluster for probes first.
+fn from_camera(layer: pbr::LayerLightingInput) -> Surroundings {
+    let index = max(light_probes.view_cubemap_index, 0);
+    let intensity = select(light_probes.intensity_for_view, 0.0, light_probes.view_cubemap_index < 0);
+    let to_cube = vec3(1.0, 1.0, -1.0);
+    let mirrored = environment_map::radiance_sample_direction(layer.N, layer.R, layer.roughness);
+    let level = layer.perceptual_roughness * f32(light_probes.smallest_specular_mip_level_for_view);
+    var out: Surroundings;
+    out.mirrored = textureSampleLevel(
+        scene::specular_environment_maps[index], scene::environment_map_sampler,
+        environment_map::quat_rotate(light_probes.view_rotation, mirrored) * to_cube, level,
+    ).rgb * intensity;
+    if !has_baked_diffuse() {
+        out.diffuse = textureSampleLevel(
+            scene::diffuse_environment_maps[index], scene::environment_map_sampler,
+            environment_map::quat_rotate(light_probes.view_rotation, layer.N) * to_cube, 0.0,
+        ).rgb * intensity;
+    }
+    return out;
+}
+#endif
+
+fn from_maps(surface: Surface, direction: vec3<f32>) -> Surroundings {
     let roughness = roughness_of(surface.shininess);
-    let facing = max(dot(surface.normal, surface.to_viewer), 1e-4);
-    return pbr::LayerLightingInput(surface.normal, direction, facing, roughness, pbr::perceptualRoughnessToRoughness(roughness));
+    let layer = pbr::LayerLightingInput(surface.normal, direction, facing(surface), roughness, pbr::perceptualRoughnessToRoughness(roughness));
+#ifdef MULTIPLE_LIGHT_PROBES_IN_ARRAY
+    if light_probes.reflection_probe_count == 0 {
+        return from_camera(layer);
+    }
+#endif
+    var ranges = cluster_ranges(surface);
+    let found = environment_map::compute_radiances(layer, &ranges, surface.position, has_baked_diffuse());
+    return Surroundings(found.irradiance, found.radiance);
+}
+
+fn facing(surface: Surface) -> f32 {
+    return max(dot(surface.normal, surface.to_viewer), 1e-4);
 }
 #endif
 
 fn surroundings(surface: Surface, direction: vec3<f32>) -> Surroundings {
     var out = Surroundings(volume_light(surface), vec3(0.0));
 #ifdef TEXEL_ENVIRONMENT
-    var ranges = cluster_ranges(surface);
-    let found = environment_map::compute_radiances(layer_of(surface, direction), &ranges, surface.position, has_baked_diffuse());
-    out = Surroundings(out.diffuse + found.irradiance, found.radiance);
+    let found = from_maps(surface, direction);
+    out = Surroundings(out.diffuse + found.diffuse, found.mirrored);
 #endif
     return out;
 }
@@ -64,19 +97,15 @@ fn surroundings(surface: Surface, direction: vec3<f32>) -> Surroundings {
 fn indirect_light(surface: Surface, color: vec3<f32>, diffuse: vec3<f32>, specular: vec3<f32>, metallic: f32, occlusion: vec3<f32>) -> vec3<f32> {
     var light = volume_light(surface) * diffuse * occlusion;
 #ifdef TEXEL_ENVIRONMENT
-    var given: pbr::LightingInput;
-    let layer = layer_of(surface, reflect(-surface.to_viewer, surface.normal));
-    given.layers[0] = layer;
-    given.P = surface.position;
-    given.V = surface.to_viewer;
-    given.diffuse_color = diffuse;
-    given.metallic = metallic;
-    given.F0_dielectric = specular;
-    given.F0_metallic = color;
-    given.F_ab = pbr::F_AB(layer.perceptual_roughness, layer.NdotV);
-    var ranges = cluster_ranges(surface);
-    let found = environment_map::environment_map_light(&given, &ranges, has_baked_diffuse());
-    light += found.diffuse * occlusion + found.specular;
+    let found = from_maps(surface, reflect(-surface.to_viewer, surface.normal));
+    // The shares that are mirrored, that bounce more than once and that get in are `StandardMaterial`'s.
+    let split = pbr::F_AB(roughness_of(surface.shininess), facing(surface));
+    let lost = 1.0 - split.x - split.y;
+    let is_shiny = saturate(dot(mix(specular, color, metallic), vec3(16.5)));
+    let paint = environment_map::compute_multiscatter(specular, split, lost, is_shiny);
+    let metal = environment_map::compute_multiscatter(color, split, lost, is_shiny);
+    light += (mix(paint.FmsEms, metal.FmsEms, metallic) + diffuse * paint.Edss) * found.diffuse * occlusion;
+    light += mix(paint.FssEss, metal.FssEss, metallic) * found.mirrored;
 #endif
     return light * screen_space_occlusion(surface.pixel);
 }

@@ -14,7 +14,7 @@
     shadows::{directional_shadow, local_shadow, spot_direction},
 }
 #ifdef TEXEL_FRAME
-#import bevy_texel::frame::{FEW, ListedLight, frame}
+#import bevy_texel::frame::{MOST_OTHERS, frame}
 #endif
 #ifdef ATMOSPHERE
 #import bevy_pbr::{atmosphere::functions::{calculate_visible_sun_ratio, clamp_to_surface}, lighting::sample_transmittance_lut}
@@ -119,12 +119,31 @@ fn unless_baked(factors: vec2<f32>, lights_lightmaps: bool) -> vec2<f32> {
 #endif
 }
 
-#ifdef TEXEL_FRAME
 // What is left of a light's `factors` after its cone. `arriving` is the way to the light, and how
 // much of it is left after the distance.
-fn listed_factors(light: ListedLight, arriving: vec4<f32>, factors: vec2<f32>) -> vec2<f32> {
-    let cone = saturate(dot(light.cone.xyz, arriving.xyz) + light.cone.w);
-    return unless_baked(factors * (arriving.w * cone * cone), light.source.z != 0u);
+fn listed_factors(cone: vec4<f32>, lights_lightmaps: bool, arriving: vec4<f32>, factors: vec2<f32>) -> vec2<f32> {
+    let inside = saturate(dot(cone.xyz, arriving.xyz) + cone.w);
+    return unless_baked(factors * (arriving.w * inside * inside), lights_lightmaps);
+}
+
+#ifdef TEXEL_FRAME
+fn plain_lights(surface: Surface) -> Lit {
+    var lit = Lit(vec3(0.0), vec3(0.0));
+    if frame.plain_count > 0u {
+        var i = 0u;
+        loop {
+            let position = frame.plain[i].position;
+            let ray = position.xyz - surface.position;
+            if dot(ray, ray) * position.w < 1.0 {
+                let light = frame.plain[i];
+                let arriving = local_light(surface.position, position.xyz, position.w);
+                let factors = blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess);
+                lit = add_light(lit, light.color, listed_factors(light.cone, light.lights_lightmaps != 0u, arriving, factors));
+            }
+            continuing { i++; break if i >= frame.plain_count; }
+        }
+    }
+    return lit;
 }
 #endif
 
@@ -154,12 +173,39 @@ fn cluster_ranges(surface: Surface) -> clustered_forward::ClusterableObjectIndex
     return clustered_forward::unpack_clusterable_object_index_ranges(cluster);
 }
 
-fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
+// The lights of the pixel's cluster, or else those that `plain_lights` leaves out.
+fn add_other_lights(before: Lit, surface: Surface) -> Lit {
     var lit = before;
-    let ranges = cluster_ranges(surface);
-    for (var i = ranges.first_point_light_index_offset; i < ranges.first_reflection_probe_index_offset; i++) {
-        let is_spot = i >= ranges.first_spot_light_index_offset;
-        lit = add_clustered_light(lit, surface, clustered_forward::get_clusterable_object_id(i), is_spot);
+#ifdef TEXEL_FRAME
+    let listed = frame.other_count;
+    let is_listed = listed <= MOST_OTHERS;
+#else
+    let listed = 1u;
+    let is_listed = false;
+#endif
+    if listed > 0u {
+        // The first light, the first spot light and the end.
+        var span = vec3(0u, 0u, listed);
+        if !is_listed {
+            let ranges = cluster_ranges(surface);
+            span = vec3(ranges.first_point_light_index_offset, ranges.first_spot_light_index_offset, ranges.first_reflection_probe_index_offset);
+        }
+        if span.x < span.z {
+            var i = span.x;
+            loop {
+                var light = vec2(0u, u32(i >= span.y));
+                if !is_listed {
+                    light.x = clustered_forward::get_clusterable_object_id(i);
+                }
+#ifdef TEXEL_FRAME
+                if is_listed {
+                    light = frame.others[i].xy;
+                }
+#endif
+                lit = add_clustered_light(lit, surface, light.x, light.y != 0u);
+                continuing { i++; break if i >= span.z; }
+            }
+        }
     }
     return lit;
 }
@@ -169,20 +215,9 @@ fn add_clustered_lights(before: Lit, surface: Surface) -> Lit {
 fn direct_light(surface: Surface) -> Lit {
     var lit = Lit(vec3(0.0), vec3(0.0));
 #ifdef TEXEL_FRAME
-    if frame.few_count > FEW {
-        lit = add_clustered_lights(lit, surface);
-    } else if frame.few_count > 0u {
-        var i = 0u;
-        loop {
-            let light = frame.few[i];
-            let arriving = local_light(surface.position, light.position.xyz, light.position.w);
-            lit = add_light(lit, light.color, listed_factors(light, arriving, blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess)));
-            continuing { i++; break if i >= frame.few_count; }
-        }
-    }
-#else
-    lit = add_clustered_lights(lit, surface);
+    lit = plain_lights(surface);
 #endif
+    lit = add_other_lights(lit, surface);
     if lights.n_directional_lights > 0u {
         var i = 0u;
         loop {
@@ -256,14 +291,10 @@ fn finish(exposed: vec4<f32>, surface: Surface) -> vec4<f32> {
 #endif
 #endif
 #ifdef TONEMAP_IN_SHADER
-#ifdef TONEMAP_METHOD_NONE
-    // Bevy's function comes to this, by way of three powers.
-    let graded = max(color.rgb, vec3(0.0)) * exp2(view.color_grading.exposure);
-    let grey = dot(graded, vec3(0.2126, 0.7152, 0.0722));
-    color = vec4(mix(vec3(grey), graded, view.color_grading.post_saturation), color.a);
-#else
-    color = tone_mapping(color, view.color_grading);
-#endif
+    // Bevy's function would apply the exposure by way of three powers.
+    var grading = view.color_grading;
+    grading.exposure = 0.0;
+    color = tone_mapping(vec4(color.rgb * exp2(view.color_grading.exposure), color.a), grading);
 #ifdef DEBAND_DITHER
     // A square root is near enough to the display's curve for noise of half a step.
     let dithered = sqrt(max(color.rgb, vec3(0.0))) + screen_space_dither(surface.pixel);

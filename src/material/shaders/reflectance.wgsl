@@ -13,7 +13,7 @@ fn blinn_phong(normal: vec3<f32>, to_light: vec3<f32>, to_viewer: vec3<f32>, shi
     let diffuse = saturate(dot(normal, to_light)) * 0.318309886;
     let half_vector = to_light + to_viewer;
     let alignment = dot(normal, half_vector) * inverseSqrt(max(dot(half_vector, half_vector), 1e-12));
-    let lobe = pow(clamp(alignment, 1e-6, 1.0), shininess);
+    let lobe = exp2(log2(clamp(alignment, 1e-6, 1.0)) * shininess);
     return vec2(diffuse, diffuse * lobe * (shininess * 0.125 + 0.25));
 }
 

@@ -75,12 +75,17 @@ fn filter_wide(at: Lookup, size: vec2<f32>, softness: f32) -> f32 {
     let y = wide_taps(at.uv.y * size.y, softness);
     let us = at.uv.x + x[0] / size.x;
     let vs = at.uv.y + y[0] / size.y;
+    // Stopping where the corners agree would put holes in a shadow that is thinner than a texel.
     let rows = mat3x3(compare_row(at, us, vs.x), compare_row(at, us, vs.y), compare_row(at, us, vs.z));
     return dot(rows * y[1], x[1]);
 }
 
 fn percentage_closer(at: Lookup, setting: vec2<f32>) -> f32 {
+#ifdef TEXEL_FRAME
+    let size = vec2(frame.shadow_map_size);
+#else
     let size = vec2<f32>(textureDimensions(directional_shadow_textures));
+#endif
     if setting.x == 2.0 {
         return filter_narrow(at, size, setting.y);
     } else {
