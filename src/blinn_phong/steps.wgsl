@@ -231,9 +231,6 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
     var out: Inputs;
     out.color = here.color * bindings::read_diffuse_map(here.uvs);
     out.specular = material.specular;
-    if has(HAS_SPECULAR_MAP) {
-        out.specular *= bindings::read_specular_map(here.uvs).rgb;
-    }
     out.shininess = material.shininess;
     out.metallic = material.metallic;
 #ifdef METALLIC_ROUGHNESS_MAP
@@ -243,12 +240,18 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
     out.shininess = 2.0 / (width * width) - 2.0;
 #endif
     out.emissive = material.emissive;
-    if has(HAS_EMISSIVE_MAP) {
-        out.emissive *= bindings::read_emissive_map(here.uvs).rgb;
-    }
     out.ambient = material.ambient;
-    if has(HAS_OCCLUSION_MAP) {
-        out.ambient *= mix(1.0, bindings::read_occlusion_map(here.uvs).r, bindings::stored().occlusion_strength);
+    // Most materials have none of these, and so take one branch.
+    if has(HAS_SPECULAR_MAP | HAS_EMISSIVE_MAP | HAS_OCCLUSION_MAP) {
+        if has(HAS_SPECULAR_MAP) {
+            out.specular *= bindings::read_specular_map(here.uvs).rgb;
+        }
+        if has(HAS_EMISSIVE_MAP) {
+            out.emissive *= bindings::read_emissive_map(here.uvs).rgb;
+        }
+        if has(HAS_OCCLUSION_MAP) {
+            out.ambient *= mix(1.0, bindings::read_occlusion_map(here.uvs).r, bindings::stored().occlusion_strength);
+        }
     }
     let base = front_normal(here);
     out.normal = mapped_normal(here, base);

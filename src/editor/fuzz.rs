@@ -33,9 +33,15 @@ pub fn read(data: &[u8]) {
     let files = AnyFile(data.split(|byte| *byte == 1).collect());
     let path = AssetPath::from("folder/file.ron");
     for kind in &BUILT_IN_FORMATS.0 {
-        let refusal = block_on(read::read(*kind, &path, files.0[0], &files, Handles(None)))
-            .value
-            .err();
+        let refusal = block_on(read::read(
+            *kind,
+            &path,
+            files.0[0],
+            &files,
+            Handles::Unloaded,
+        ))
+        .value
+        .err();
         if let Some(problem) = refusal {
             assert!(problem.position.is_some(), "{problem}");
         }

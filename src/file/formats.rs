@@ -26,7 +26,34 @@ pub(crate) struct FileKind {
     pub load: fn(&AssetServer, &AssetPath<'static>) -> UntypedHandle,
     /// The fields of a loaded asset.
     pub live: fn(&World, UntypedAssetId) -> Option<Fields<'_>>,
+    /// Gives a loaded asset a new value, unless that has other dependencies, which only a load can
+    /// tell the server of. Returns whether it did.
+    pub replace: fn(&mut World, &AssetPath<'static>, Box<dyn Reflect>) -> bool,
     pub is_material: bool,
+}
+
+fn replace<T: Format>(
+    world: &mut World,
+    path: &AssetPath<'static>,
+    value: Box<dyn Reflect>,
+) -> bool {
+    let dependencies = |value: &T| {
+        let mut ids = Vec::new();
+        value.visit_dependencies(&mut |id| ids.push(id));
+        ids
+    };
+    let handle = world.resource::<AssetServer>().get_handle::<T>(path);
+    let (Some(id), Ok(value)) = (handle.map(|handle| handle.id()), value.take::<T>()) else {
+        return false;
+    };
+    let mut assets = world.resource_mut::<Assets<T>>();
+    let fits = assets
+        .get(id)
+        .is_some_and(|old| dependencies(old) == dependencies(&value));
+    if fits && assets.insert(id, value).is_ok() {
+        world.write_message(AssetEvent::LoadedWithDependencies { id });
+    }
+    fits
 }
 
 impl FileKind {
@@ -49,6 +76,7 @@ impl FileKind {
                         .fields(),
                 )
             },
+            replace: replace::<T>,
             is_material: false,
         }
     }

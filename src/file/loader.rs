@@ -12,12 +12,13 @@ use std::{
 use async_lock::OnceCell;
 use bevy::{
     asset::{
-        AssetLoadFailedEvent, AssetLoader, AssetPath, AssetServerMode, LoadContext,
+        AssetLoadFailedEvent, AssetLoader, AssetPath, AssetServerMode, AssetTrackingSystems,
+        LoadContext,
         io::{AssetReaderError, ErasedAssetReader, Reader},
     },
     platform::collections::{HashMap, HashSet},
     prelude::*,
-    tasks::futures_lite::AsyncReadExt,
+    tasks::{IoTaskPool, futures_lite::AsyncReadExt},
 };
 
 use super::{
@@ -34,9 +35,9 @@ use crate::{
     schedule::{SchedulePlugin, TexelSystems, add_once, ensure_asset},
 };
 
-/// How many files are read again at once. Each takes a thread of a pool that has 500, and a full
+/// How many files are loaded again at once. Each takes a thread of a pool that has 500, and a full
 /// pool stalls for a second.
-const RELOADS_AT_ONCE: usize = 16;
+const RELOADS_AT_ONCE: usize = 128;
 
 /// Makes `T`, the type of `kind`, an asset that loads from its files.
 pub(crate) fn register_format<T: Format>(app: &mut App, kind: FileKind) {
@@ -51,8 +52,15 @@ pub(crate) fn register_format<T: Format>(app: &mut App, kind: FileKind) {
             reads: 0,
             stale: default(),
             reloading: default(),
+            queued: default(),
             lookout: default(),
         })
+        .add_systems(
+            PreUpdate,
+            take_rereads
+                .run_if(|files: Res<Files>| !files.reloading.is_empty())
+                .after(AssetTrackingSystems),
+        )
         .add_systems(Last, follow_files.in_set(TexelSystems::Files));
     }
     ensure_asset::<T>(app);
@@ -84,17 +92,12 @@ struct SharedState {
     reports: Vec<Report>,
     /// While a changed file's children reload: what they read, so that it is read once for all.
     memo: Option<Memo>,
-    /// The reloads that have not started. Each load that ends starts one, so none waits for a frame.
-    queued: VecDeque<AssetPath<'static>>,
+    /// What each sound file held when it was last loaded.
+    texts: HashMap<AssetPath<'static>, Text>,
+    rereads: Vec<(Text, Option<Box<dyn Reflect>>, Report)>,
 }
 
-impl SharedState {
-    fn start_reloads(&mut self, count: usize) {
-        for path in self.queued.drain(..count.min(self.queued.len())) {
-            self.server.iter().for_each(|server| server.reload(&path));
-        }
-    }
-}
+type Text = (FileKind, Arc<[u8]>);
 
 #[derive(Default)]
 struct Memo {
@@ -123,6 +126,56 @@ impl Shared {
     ) -> T {
         let cell = self.lock().memo.as_mut().map(|memo| cell_in(memo).clone());
         cell.unwrap_or_default().get_or_init(|| work).await.clone()
+    }
+
+    async fn read_file(
+        &self,
+        kind: FileKind,
+        path: AssetPath<'static>,
+        bytes: &[u8],
+        handles: Handles<'_, '_>,
+    ) -> (Result<Box<dyn Reflect>, Problem>, Report) {
+        let reading = read(kind, &path, bytes, self, handles).await;
+        let server = self.lock().server.clone();
+        let mut depends_on = Vec::new();
+        for (path, bytes) in reading.depends_on {
+            depends_on.push(Dependency {
+                needs_pointer: match server.as_ref().zip(bytes.as_ref()) {
+                    Some((server, bytes)) => {
+                        let check = watch::needs_pointer(server, &path, bytes);
+                        self.once(
+                            |memo| memo.needs_pointer.entry(path.clone()).or_default(),
+                            check,
+                        )
+                        .await
+                    }
+                    None => false,
+                },
+                path,
+                fingerprint: bytes.as_deref().map(watch::fingerprint),
+                watch: None,
+            });
+        }
+        let report = Report {
+            path,
+            refused: reading.value.is_err(),
+            problems: match &reading.value {
+                Ok(_) => reading.remarks,
+                Err(problem) => vec![problem.clone()],
+            },
+            depends_on,
+        };
+        (reading.value, report)
+    }
+
+    /// Reads files from the text that they were loaded with, since only what they rest on has changed.
+    async fn reread(self, files: Vec<(AssetPath<'static>, Text)>, server: AssetServer) {
+        for (path, text) in files {
+            let (value, report) = self
+                .read_file(text.0, path, &text.1, Handles::Server(&server))
+                .await;
+            self.lock().rereads.push((text, value.ok(), report));
+        }
     }
 
     fn draft(&self, path: &AssetPath<'static>) -> Option<Vec<u8>> {
@@ -201,42 +254,18 @@ impl<T: Format> AssetLoader for FormatLoader<T> {
                 .await
                 .map_err(|error| Problem::error(path_text(&path), error))?,
         };
-        let reading = read(self.1, &path, &bytes, &self.0, Handles(Some(context))).await;
-        let server = self.0.lock().server.clone();
-        let mut depends_on = Vec::new();
-        for (path, bytes) in reading.depends_on {
-            depends_on.push(Dependency {
-                needs_pointer: match server.as_ref().zip(bytes.as_ref()) {
-                    Some((server, bytes)) => {
-                        let check = watch::needs_pointer(server, &path, bytes);
-                        self.0
-                            .once(
-                                |memo| memo.needs_pointer.entry(path.clone()).or_default(),
-                                check,
-                            )
-                            .await
-                    }
-                    None => false,
-                },
-                path,
-                fingerprint: bytes.as_deref().map(watch::fingerprint),
-                watch: None,
-            });
-        }
-        self.0.lock().reports.push(Report {
-            path,
-            refused: reading.value.is_err(),
-            problems: match &reading.value {
-                Ok(_) => reading.remarks,
-                Err(problem) => vec![problem.clone()],
-            },
-            depends_on,
-        });
-        self.0.lock().start_reloads(1);
-        Ok(reading
-            .value?
-            .take()
-            .expect("the kind was made for this type"))
+        let handles = Handles::Context(context);
+        let (value, report) = self
+            .0
+            .read_file(self.1, path.clone(), &bytes, handles)
+            .await;
+        let mut shared = self.0.lock();
+        match value {
+            Ok(_) => shared.texts.insert(path, (self.1, bytes.into())),
+            Err(_) => shared.texts.remove(&path),
+        };
+        shared.reports.push(report);
+        Ok(value?.take().expect("the kind was made for this type"))
     }
 
     fn extensions(&self) -> &[&str] {
@@ -262,6 +291,8 @@ pub(crate) struct Files {
     stale: HashSet<AssetPath<'static>>,
     /// One reload of a file runs at a time, so that an older result cannot land last.
     reloading: HashSet<AssetPath<'static>>,
+    /// Those of them that wait for their turn to be loaded.
+    queued: VecDeque<AssetPath<'static>>,
     lookout: Lookout,
 }
 
@@ -294,6 +325,7 @@ impl Files {
             None => shared.drafts.remove(path),
         };
         shared.memo = Some(default());
+        shared.texts.remove(path);
         let affected = self.loaded.iter().filter(|(file, dependencies)| {
             *file == path || dependencies.iter().any(|other| other.path == *path)
         });
@@ -348,20 +380,50 @@ fn follow_files(
         files.stale.extend(stale.map(|(path, _)| path.clone()));
     }
 
-    let mut shared = files.shared.lock();
-    let running = files
-        .reloading
-        .len()
-        .saturating_sub(shared.queued.len() + shared.reports.len());
+    let (mut shared, mut known) = (files.shared.lock(), Vec::new());
     files.stale.retain(|path| {
         let starts = files.reloading.insert(path.clone());
-        if starts {
-            shared.queued.push_back(path.clone());
+        match shared.texts.get(path).filter(|_| starts) {
+            Some(text) => known.push((path.clone(), text.clone())),
+            None => files.queued.extend(starts.then(|| path.clone())),
         }
         !starts
     });
-    shared.start_reloads(RELOADS_AT_ONCE.saturating_sub(running).max(1));
     shared.memo.take_if(|_| files.reloading.is_empty());
+    // Without threads, a task runs as it is spawned, and would find the lock taken.
+    drop(shared);
+    if !known.is_empty() {
+        IoTaskPool::get()
+            .spawn(files.shared.clone().reread(known, server.clone()))
+            .detach();
+    }
+    let running = files.reloading.len().saturating_sub(files.queued.len());
+    let room = RELOADS_AT_ONCE
+        .saturating_sub(running)
+        .max(1)
+        .min(files.queued.len());
+    files
+        .queued
+        .drain(..room)
+        .for_each(|path| server.reload(path));
+}
+
+/// Puts in each value that was read from memory, or else has its file loaded.
+fn take_rereads(world: &mut World) {
+    let shared = world.resource::<Files>().shared.clone();
+    let mut shared = shared.lock();
+    for ((kind, text), value, report) in std::mem::take(&mut shared.rereads) {
+        // The file itself may have been saved meanwhile.
+        let is_current = shared
+            .texts
+            .get(&report.path)
+            .is_some_and(|now| Arc::ptr_eq(&now.1, &text));
+        let value = value.filter(|_| is_current);
+        match value.is_some_and(|value| (kind.replace)(world, &report.path, value)) {
+            true => shared.reports.push(report),
+            false => world.resource_mut::<Files>().queued.push_back(report.path),
+        }
+    }
 }
 
 /// Covers for files that cannot be loaded, and forgets those that the game has dropped.
@@ -383,6 +445,7 @@ fn stand_in<T: Format>(
             let problem = Problem::error(path_text(&failure.path), error);
             problems.set_unlogged(Owner::File(failure.path.clone()), vec![problem]);
             files.reloading.remove(&failure.path);
+            files.shared.lock().texts.remove(&failure.path);
         }
         if let Some(fallback) = T::fallback().filter(|_| !assets.contains(failure.id)) {
             assets.insert(failure.id, fallback).ok();
@@ -397,6 +460,7 @@ fn stand_in<T: Format>(
                 let path = paths.remove(&id);
                 if let Some(path) = path.filter(|path| server.get_handle::<T>(path).is_none()) {
                     files.loaded.remove(&path);
+                    files.shared.lock().texts.remove(&path);
                     files.reloading.remove(&path);
                     files.stale.remove(&path);
                     problems.clear(Owner::File(path));

@@ -74,13 +74,19 @@ impl Record {
 
 /// Makes the handles that a file's paths stand for. By default it loads nothing.
 #[derive(Default)]
-pub(crate) struct Handles<'a, 'c>(pub Option<&'a mut LoadContext<'c>>);
+pub(crate) enum Handles<'a, 'c> {
+    #[default]
+    Unloaded,
+    Context(&'a mut LoadContext<'c>),
+    Server(&'a AssetServer),
+}
 
 impl Handles<'_, '_> {
     pub(super) fn load<A: Asset>(&mut self, path: &AssetPath<'static>) -> Handle<A> {
-        match &mut self.0 {
-            Some(context) => context.load(path),
-            None => Handle::Uuid(bevy::asset::uuid::Uuid::nil(), default()),
+        match self {
+            Self::Context(context) => context.load(path),
+            Self::Server(server) => server.load(path),
+            Self::Unloaded => Handle::Uuid(bevy::asset::uuid::Uuid::nil(), default()),
         }
     }
 }
