@@ -20,8 +20,8 @@ use crate::{
     file::{
         attributes::Layered,
         formats::is_image,
-        loader::NO_SUCH_FILE,
         read::{Source, read},
+        shared::NO_SUCH_FILE,
         syntax::MAX_FILE_SIZE,
     },
     plugins::BUILT_IN_FORMATS,

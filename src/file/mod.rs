@@ -17,6 +17,7 @@ pub(crate) mod loader;
 pub(crate) mod node;
 pub(crate) mod read;
 pub(crate) mod schema;
+pub(crate) mod shared;
 pub(crate) mod syntax;
 pub(crate) mod watch;
 pub(crate) mod write;

@@ -19,8 +19,8 @@ use bevy::{
 };
 
 use super::{
-    loader::{read_up_to, reader_for},
     read::Source,
+    shared::{read_up_to, reader_for},
     syntax::MAX_FILE_SIZE,
 };
 
