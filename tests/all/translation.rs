@@ -90,6 +90,10 @@ pub fn composed(main: &World, render: &World, is_wanted: impl Fn(u64) -> bool) -
             let Some(Shader { path, source, .. }) = shaders.get(shader) else {
                 continue;
             };
+            // No other platform gets the ways round that driver, one of which WebGPU refuses.
+            let mut defs = defs.clone();
+            defs.retain(|def| *def != ShaderDefVal::UInt("OLD_LAVAPIPE".into(), 1));
+            let defs = &defs;
             let mut hasher = DefaultHasher::new();
             (source.as_str(), stage, defs, buffers).hash(&mut hasher);
             let (id, is_ours) = (
