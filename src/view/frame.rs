@@ -70,6 +70,7 @@ struct Frame {
     shadowed_count: u32,
     other_count: u32,
     shadow_map_size: f32,
+    wide_count: u32,
     others: [UVec4; MOST_OTHERS],
     plain: [PlainLight; MOST_PLAIN],
     lights: [ListedLight; LIST_LENGTH],
@@ -89,6 +90,7 @@ impl Default for Frame {
             shadowed_count: 0,
             other_count: u32::MAX,
             shadow_map_size: 1.0,
+            wide_count: 0,
             others: default(),
             plain: [default(); MOST_PLAIN],
             lights: [default(); LIST_LENGTH],
@@ -301,8 +303,10 @@ fn prepare_frames(
                 as f32,
             ..default()
         };
-        if let Some((plain, others)) = local_lights.in_view(layers.unwrap_or_default(), &clustered)
+        if let Some((mut plain, others)) =
+            local_lights.in_view(layers.unwrap_or_default(), &clustered)
         {
+            frame.wide_count = lights::put_wide_first(&mut plain, eye);
             frame.plain[..plain.len()].copy_from_slice(&plain);
             frame.others[..others.len()].copy_from_slice(&others);
             (frame.plain_count, frame.other_count) = (plain.len() as u32, others.len() as u32);

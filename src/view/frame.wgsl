@@ -40,6 +40,8 @@ struct Frame {
     other_count: u32,
     // The side of the maps of directional and spot lights.
     shadow_map_size: f32,
+    // So many of the plain lights, a multiple of four, are point lights that reach much of the view.
+    wide_count: u32,
     // The point and spot lights in view. The others are each a `ListedLight.source`.
     others: array<vec4<u32>, MOST_OTHERS>,
     plain: array<PlainLight, MOST_PLAIN>,

@@ -47,6 +47,12 @@ pub(super) struct PlainLight {
     cone: Vec4,
 }
 
+impl PlainLight {
+    fn reaches(&self, place: Vec3) -> bool {
+        self.position.xyz().distance_squared(place) * self.position.w < 1.0
+    }
+}
+
 impl ListedLight {
     pub(super) fn is_shadowed(&self) -> bool {
         self.lane < LANES
@@ -106,18 +112,21 @@ impl LocalLights {
     }
 }
 
+/// Puts the point lights that reach the camera first, and returns how many of them make whole fours.
+/// They light much of the picture, so pixels take them four at a time, with one test of range.
+pub(super) fn put_wide_first(lights: &mut [PlainLight], eye: Vec3) -> u32 {
+    let is_wide = |light: &PlainLight| light.cone == Vec4::W && light.reaches(eye);
+    lights.sort_by_key(|light| !is_wide(light));
+    lights.partition_point(is_wide) as u32 / 4 * 4
+}
+
 /// About how many of the lights are out of range of a pixel, judged at a few of their own places.
 fn tried_in_vain(lights: &[PlainLight]) -> usize {
     let places = lights
         .iter()
         .step_by(lights.len() / 8 + 1)
         .map(|light| light.position.xyz());
-    let missed = places.map(|place| {
-        let is_beyond = |light: &&PlainLight| {
-            light.position.xyz().distance_squared(place) * light.position.w > 1.0
-        };
-        lights.iter().filter(is_beyond).count()
-    });
+    let missed = places.map(|place| lights.iter().filter(|light| !light.reaches(place)).count());
     missed.max().unwrap_or(0)
 }
 

@@ -182,7 +182,8 @@ fn a_lamp_is_as_bright_in_any_number_of_parts() {
         }
         let lamp = |n| PointLight {
             intensity: 60_000.0 / count as f32,
-            range: 100.0,
+            // Those that reach the camera are taken in fours, and the others one by one.
+            range: if n % 7 == 2 { 7.9 } else { 100.0 },
             shadow_maps_enabled: n < shadowed,
             ..default()
         };

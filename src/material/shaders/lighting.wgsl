@@ -127,18 +127,40 @@ fn listed_factors(cone: vec4<f32>, lights_lightmaps: bool, arriving: vec4<f32>, 
 }
 
 #ifdef TEXEL_FRAME
+fn is_in_range(index: u32, surface: Surface) -> bool {
+    let position = frame.plain[index].position;
+    let ray = position.xyz - surface.position;
+    return dot(ray, ray) * position.w < 1.0;
+}
+
+// Pass a constant as `has_cone`.
+fn add_plain_light(lit: Lit, surface: Surface, index: u32, has_cone: bool) -> Lit {
+    let light = frame.plain[index];
+    let arriving = local_light(surface.position, light.position.xyz, light.position.w);
+    let factors = blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess);
+    if has_cone {
+        return add_light(lit, light.color, listed_factors(light.cone, light.lights_lightmaps != 0u, arriving, factors));
+    }
+    return add_light(lit, light.color, unless_baked(factors * arriving.w, light.lights_lightmaps != 0u));
+}
+
 fn plain_lights(surface: Surface) -> Lit {
     var lit = Lit(vec3(0.0), vec3(0.0));
-    if frame.plain_count > 0u {
+    if frame.wide_count > 0u {
         var i = 0u;
         loop {
-            let position = frame.plain[i].position;
-            let ray = position.xyz - surface.position;
-            if dot(ray, ray) * position.w < 1.0 {
-                let light = frame.plain[i];
-                let arriving = local_light(surface.position, position.xyz, position.w);
-                let factors = blinn_phong(surface.normal, arriving.xyz, surface.to_viewer, surface.shininess);
-                lit = add_light(lit, light.color, listed_factors(light.cone, light.lights_lightmaps != 0u, arriving, factors));
+            if is_in_range(i, surface) | is_in_range(i + 1u, surface) | is_in_range(i + 2u, surface) | is_in_range(i + 3u, surface) {
+                lit = add_plain_light(add_plain_light(lit, surface, i, false), surface, i + 1u, false);
+                lit = add_plain_light(add_plain_light(lit, surface, i + 2u, false), surface, i + 3u, false);
+            }
+            continuing { i += 4u; break if i >= frame.wide_count; }
+        }
+    }
+    if frame.plain_count > frame.wide_count {
+        var i = frame.wide_count;
+        loop {
+            if is_in_range(i, surface) {
+                lit = add_plain_light(lit, surface, i, true);
             }
             continuing { i++; break if i >= frame.plain_count; }
         }
