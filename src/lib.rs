@@ -77,8 +77,8 @@ pub use material::{
     TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant,
 };
 pub use mipmap::{
-    AlphaUse, MipError, MipRecipe, MipmapFilter, MipmapOptions, TextureRole, append_mips,
-    generate_mips,
+    AlphaUse, MipError, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking, TextureRole,
+    append_mips, generate_mips,
 };
 pub use msaa::{CameraMsaaRequest, MsaaLimit, MsaaPlugin, MsaaRequest, MsaaStatus};
 pub use plugins::{BlinnPhongPlugin, TexelPlugins};
@@ -94,7 +94,7 @@ pub use sampler::{
 pub use schedule::TexelSystems;
 pub use shadow::{CameraShadowFilter, ShadowBudget, ShadowFilter, ShadowPlugin, ShadowSampling};
 pub use texture::{
-    ActiveTextureRules, MaterialRule, MipProgress, Samplers, TextureInfo, TexturePlugin,
+    ActiveTextureRules, Atlas, MaterialRule, MipProgress, Samplers, TextureInfo, TexturePlugin,
     TextureRule, TextureRules,
 };
 pub use warming::{HelperCamera, Pending, Readiness};

@@ -17,8 +17,10 @@ use bevy::{
 use super::{BlinnPhongMaterial, Cull};
 use crate::{
     material::{
-        MISSING, MapSlot, MapSource, MaterialState, NormalData, ReflectionProjection, Shading,
-        TexelMaterial, UvData, Variant, bind_group::texel_bind_group, maps::reflection,
+        MISSING, MapSlot, MapSource, MaterialState, NormalData, Shading, TexelMaterial, UvData,
+        Variant,
+        bind_group::texel_bind_group,
+        maps::{cube_reflection, sphere_reflection, uv_matrix},
     },
     mipmap::TextureRole::{Color, Data, Normal},
     view::wgsl::{add_module, with_constants},
@@ -31,13 +33,17 @@ const BLENDED_SHADOW_CUTOFF: f32 = 0.05;
 
 /// What the shader skips with a branch. A variant for each would gain little, and would have to be
 /// compiled whenever an edit turns one on.
-const FEATURES: [(&str, u32); 6] = [
+const FEATURES: [(&str, u32); 10] = [
     ("HAS_EMISSIVE_MAP", 1),
     ("HAS_SPECULAR_MAP", 1 << 1),
     ("HAS_OCCLUSION_MAP", 1 << 2),
     ("HAS_METAL_OR_SHEEN", 1 << 3),
     ("TURNS_NORMALS", 1 << 4),
     ("BLENDS", 1 << 5),
+    ("HAS_NORMAL_SPREAD", 1 << 6),
+    ("HAS_BUMP_SPREAD", 1 << 7),
+    ("SCROLLS_FIRST_SET", 1 << 8),
+    ("SCROLLS_SECOND_SET", 1 << 9),
 ];
 
 pub(super) fn load_shaders(app: &mut App) {
@@ -68,6 +74,10 @@ pub struct Uniform {
     blur: f32,
     uv: UvData,
     normal: NormalData,
+    /// From the gradients of the normal map's UVs to those of the mesh's.
+    to_mesh_gradients: Vec4,
+    /// How the normal map is turned and mirrored against the mesh's UVs.
+    normal_turn: Vec4,
     lightmap_exposure: f32,
     sheen: f32,
     occlusion_strength: f32,
@@ -113,18 +123,30 @@ impl BlinnPhongMaterial {
         }
     }
 
-    /// Whether the UV transforms turn or mirror the normal map.
-    fn turns_normals(&self) -> bool {
-        let own = self
-            .normal_map
-            .as_ref()
-            .and_then(|map| map.transform)
-            .unwrap_or_default();
-        let transforms = [(self.uv.scale, self.uv.rotation), (own.scale, own.rotation)];
-        transforms
-            .iter()
-            .any(|(scale, rotation)| *rotation != 0.0 || scale.min_element() < 0.0)
-            && (self.uv.scale * own.scale).element_product() != 0.0
+    /// The matrix from the mesh's UVs to the normal map's, and the same without any stretching.
+    fn normal_transforms(&self) -> [Mat2; 2] {
+        let own = self.normal_map.as_ref().and_then(|map| map.transform);
+        let own = own.unwrap_or_default();
+        [|scale| scale, Vec2::signum].map(|part: fn(Vec2) -> Vec2| {
+            uv_matrix(part(own.scale), own.rotation)
+                * uv_matrix(part(self.uv.scale), self.uv.rotation)
+        })
+    }
+
+    /// The UV set along which the surface seems to move: that of the map which shows most.
+    fn scrolled_uv_set(&self) -> Option<u32> {
+        let lit = [
+            &self.emissive_map,
+            &self.specular_map,
+            &self.metallic_roughness_map,
+            &self.occlusion_map,
+        ];
+        let lit = lit.into_iter().flatten().filter(|_| !self.unlit);
+        let tilting = (self.normal_map.iter().map(|map| map.uv_set))
+            .chain(self.bump_map.iter().map(|map| map.uv_set));
+        let mut sets = (self.diffuse_map.iter().chain(lit).map(|map| map.uv_set))
+            .chain(tilting.filter(|_| self.tilts()));
+        sets.next().filter(|_| self.uv.scroll != Vec2::ZERO)
     }
 
     /// The bits of [`FEATURES`].
@@ -134,8 +156,12 @@ impl BlinnPhongMaterial {
             self.state.has_map("specular_map"),
             self.state.has_map("occlusion_map"),
             self.metallic > 0.0 || self.sheen > 0.0,
-            self.turns_normals(),
+            self.normal_transforms()[1] != Mat2::IDENTITY,
             self.alpha_rule() != AlphaRule::Opaque,
+            self.state.has_spread("normal_map"),
+            self.state.has_spread("bump_map"),
+            self.scrolled_uv_set() == Some(0),
+            self.scrolled_uv_set() == Some(1),
         ];
         FEATURES
             .iter()
@@ -181,18 +207,18 @@ impl TexelMaterial for BlinnPhongMaterial {
         })
         .branched(),
         MapSlot::new("cube_map", Color, |m: &Self| {
-            reflection(&m.reflection_map, ReflectionProjection::Cube).drawn_if(!m.unlit)
+            cube_reflection(&m.reflection_map, &m.state).drawn_if(!m.unlit)
         })
         .cube()
         .in_field("reflection_map"),
         MapSlot::new("sphere_map", Color, |m: &Self| {
-            reflection(&m.reflection_map, ReflectionProjection::Sphere).drawn_if(!m.unlit)
+            sphere_reflection(&m.reflection_map).drawn_if(!m.unlit)
         })
         .in_field("reflection_map"),
         MapSlot::new("bump_map", Data, |m: &Self| {
             MapSource::of(m.bump_map.as_ref()).drawn_if(m.tilts())
         })
-        .red_only(),
+        .heights(),
         MapSlot::new("occlusion_map", Data, |m: &Self| {
             MapSource::of(m.occlusion_map.as_ref()).drawn_if(!m.unlit)
         })
@@ -220,6 +246,9 @@ impl TexelMaterial for BlinnPhongMaterial {
             true => MISSING,
             false => self.diffuse,
         };
+        let [normal_uv, normal_turn] = self.normal_transforms();
+        // A picture that is squeezed to a line or a point has no directions.
+        let strength = normal_map.strength * f32::from(normal_uv.determinant() != 0.0);
         Uniform {
             diffuse: diffuse.to_linear().to_vec4(),
             specular: self.specular.to_linear().to_vec3(),
@@ -239,7 +268,13 @@ impl TexelMaterial for BlinnPhongMaterial {
             uv: state.uv(0, &self.uv, |slot| {
                 !matches!(slot, "cube_map" | "sphere_map")
             }),
-            normal: state.normals("normal_map", normal_map.strength, normal_map.flip_green),
+            normal: state.normals("normal_map", strength, normal_map.flip_green),
+            to_mesh_gradients: normal_uv
+                .inverse_or_zero()
+                .transpose()
+                .to_cols_array()
+                .into(),
+            normal_turn: normal_turn.to_cols_array().into(),
             lightmap_exposure: self.lightmap_exposure,
             sheen: self.sheen,
             occlusion_strength: self.occlusion_strength,
@@ -264,6 +299,32 @@ impl TexelMaterial for BlinnPhongMaterial {
             depth_bias: self.depth_bias as i32,
         }
     }
+}
+
+// These two give the varyings that few variants need their locations, of which iOS and WebGL2 have
+// 14. Each returns whether that leaves room to pass the material on.
+
+fn place_squares(
+    variant: &mut Variant<BlinnPhongMaterial>,
+    is_extended: bool,
+    lights_two_sides: bool,
+) -> bool {
+    // Vertex light for two sides and an extension's own varying leave no location at all.
+    let is_placed = variant.has_hard_edges() && !(is_extended && lights_two_sides);
+    if is_placed {
+        variant.value("SQUARES_LOCATION", if is_extended { 11 } else { 5 });
+    }
+    !(lights_two_sides || is_placed && is_extended)
+}
+
+fn place_corner(variant: &mut Variant<BlinnPhongMaterial>, has_tangents: bool) -> bool {
+    let is_placed = (variant.uv_set("normal_map").is_some() && !has_tangents)
+        || variant.uv_set("bump_map").is_some()
+        || (variant.is_prepass() && variant.has_def("MOTION_VECTOR_PREPASS"));
+    if is_placed {
+        variant.value("CORNER_LOCATION", if has_tangents { 9 } else { 7 });
+    }
+    !(is_placed && has_tangents)
 }
 
 impl Material for BlinnPhongMaterial {
@@ -320,16 +381,20 @@ impl Material for BlinnPhongMaterial {
             is_extended || mesh.0.contains(Mesh::ATTRIBUTE_COLOR),
         );
 
+        // Before any map is left out, so that all passes read at the same UVs.
+        let is_gouraud = own.shading == Some(Shading::Gouraud) && has_normals;
+        let has_room = place_squares(&mut variant, is_extended, is_gouraud && own.double_sided);
+
+        let mut has_tangents = false;
         // A prepass gets only the defs that it needs, so that more materials share its shader.
         if !is_prepass || is_extended || mesh_key.contains(MeshPipelineKey::NORMAL_PREPASS) {
             let face_normals = own.face_normals || !has_normals;
             variant.flag("FACE_NORMALS", face_normals);
             // A mesh's tangents belong to its own normals and to its first UV set.
-            let has_tangents = variant.has_def("VERTEX_TANGENTS") && !face_normals;
-            variant.flag(
-                "MESH_TANGENTS",
-                has_tangents && variant.uv_set("normal_map") == Some(0),
-            );
+            has_tangents = variant.has_def("VERTEX_TANGENTS")
+                && !face_normals
+                && variant.uv_set("normal_map") == Some(0);
+            variant.flag("MESH_TANGENTS", has_tangents);
             if own.double_sided {
                 let is_inverted = mesh_key.contains(MeshPipelineKey::INVERT_CULLING);
                 variant.value("DOUBLE_SIDED", 1 + u32::from(is_inverted));
@@ -337,17 +402,13 @@ impl Material for BlinnPhongMaterial {
         } else {
             variant.keep_maps(|slot| slot == "diffuse_map");
         }
+        let has_room = has_room & place_corner(&mut variant, has_tangents);
         if is_prepass {
             variant.flag("ALPHA_TO_COVERAGE", coverage);
         } else {
-            let is_gouraud = own.shading == Some(Shading::Gouraud) && has_normals;
             variant.flag("UNLIT", own.shading.is_none());
             variant.flag("GOURAUD", is_gouraud);
-            // Light for two sides takes every inter-stage variable that there is.
-            variant.flag(
-                "PASSES_MATERIAL",
-                variant.is_bindless() && !(is_gouraud && own.double_sided),
-            );
+            variant.flag("PASSES_MATERIAL", variant.is_bindless() && has_room);
             variant.flag("ALPHA_PREMULTIPLIED", own.alpha == AlphaRule::Premultiplied);
             variant.flag("ALPHA_ADD", own.alpha == AlphaRule::Add);
             variant.flag("TINTED_TRANSMISSION", own.tinted_transmission);

@@ -7,8 +7,8 @@
     blinn_phong_bindings as bindings,
     blinn_phong_bindings::material,
     blinn_phong_surface::{
-        BLENDS, HAS_EMISSIVE_MAP, HAS_OCCLUSION_MAP, HAS_METAL_OR_SHEEN, HAS_SPECULAR_MAP, SurfacePoint,
-        front_normal, has, mapped_normal, passed_features, side_of,
+        BLENDS, HAS_BUMP_SPREAD, HAS_EMISSIVE_MAP, HAS_OCCLUSION_MAP, HAS_METAL_OR_SHEEN, HAS_NORMAL_SPREAD,
+        HAS_SPECULAR_MAP, SurfacePoint, front_normal, has, mapped_normal, passed_features, scroll_motion, side_of,
     },
     geometry,
     maps,
@@ -16,24 +16,25 @@
     mesh::{Vertex, WorldVertex},
     output,
     output::Output,
-    reflectance::highlight_width,
+    reflectance::{highlight_width, widened},
 }
 #ifndef PREPASS_PIPELINE
 #import bevy_texel::{debug, environment, gouraud, lighting}
 #import bevy_pbr::{lightmap::lightmap, transmission::specular_transmissive_light}
 #endif
 
-// iOS and WebGL2 allow 14 of these beside `front_facing`.
+// iOS and WebGL2 allow 14 of these beside `front_facing`. Under MSAA a pixel's centre may lie outside
+// its triangle, so values come from the centroid. `offset` and `uvs` do not, for exact derivatives.
 struct Varyings {
-    @builtin(position) position: vec4<f32>,
+    @builtin(position) @invariant position: vec4<f32>,
     // The world position less the camera's, which keeps derivatives precise far from the origin.
     @location(0) offset: vec3<f32>,
     @location(1) @interpolate(flat) instance: vec4<u32>,
-    @location(2) normal: vec3<f32>,
+    @location(2) @interpolate(perspective, centroid) normal: vec3<f32>,
     // The first UV set after the material's transform, and the second before it.
     @location(3) uvs: vec4<f32>,
 #ifdef SMOOTH_COLOR
-    @location(4) color: vec4<f32>,
+    @location(4) @interpolate(perspective, centroid) color: vec4<f32>,
 #else
     @location(4) @interpolate(flat) color: vec4<f32>,
 #endif
@@ -41,27 +42,33 @@ struct Varyings {
     // Free for the extension.
     @location(5) custom: vec4<f32>,
 #endif
+#ifdef CENTROID
+    @location(6) @interpolate(perspective, centroid) inner_uvs: vec4<f32>,
+#endif
+#ifdef SQUARES_LOCATION
+    @location(#{SQUARES_LOCATION}) uv_squares: vec4<f32>,
+#endif
+#ifdef CORNER_LOCATION
+    @location(#{CORNER_LOCATION}) @interpolate(flat) corner_uvs: vec4<f32>,
+    @location(10) @interpolate(flat) corner_offset: vec3<f32>,
+#endif
 #ifdef PREPASS_PIPELINE
     // The vertex's motion, and its clip z before any clamp.
-    @location(6) motion_and_depth: vec4<f32>,
-#endif
-#ifdef CENTROID_UVS
-    // Under MSAA a pixel's centre may lie outside its triangle, and so in another atlas tile.
-    @location(6) @interpolate(perspective, centroid) inner_uv: vec2<f32>,
+    @location(8) motion_and_depth: vec4<f32>,
 #endif
 #ifdef MESH_TANGENTS
-    @location(7) tangent: vec4<f32>,
+    @location(7) @interpolate(perspective, centroid) tangent: vec4<f32>,
 #endif
 #ifdef GOURAUD
     // The back's specular light is in the w of the three diffuse and specular members.
-    @location(7) diffuse: vec4<f32>,
-    @location(8) specular: vec4<f32>,
-    @location(9) shadowed_diffuse: vec4<f32>,
-    @location(10) shadowed_specular: vec4<f32>,
+    @location(7) @interpolate(perspective, centroid) diffuse: vec4<f32>,
+    @location(8) @interpolate(perspective, centroid) specular: vec4<f32>,
+    @location(9) @interpolate(perspective, centroid) shadowed_diffuse: vec4<f32>,
+    @location(10) @interpolate(perspective, centroid) shadowed_specular: vec4<f32>,
 #ifdef DOUBLE_SIDED
-    @location(11) back_diffuse: vec4<f32>,
-    @location(12) back_shadowed_diffuse: vec4<f32>,
-    @location(13) back_shadowed_specular: vec4<f32>,
+    @location(11) @interpolate(perspective, centroid) back_diffuse: vec4<f32>,
+    @location(12) @interpolate(perspective, centroid) back_shadowed_diffuse: vec4<f32>,
+    @location(13) @interpolate(perspective, centroid) back_shadowed_specular: vec4<f32>,
 #endif
 #endif
 #ifdef PASSES_MATERIAL
@@ -75,6 +82,18 @@ struct Varyings {
     @location(9) @interpolate(flat) normal_map: vec4<u32>,
 #endif
 #endif
+#endif
+#ifdef MEND_CENTROID
+    @location(14) @interpolate(perspective, centroid) one: f32,
+#endif
+}
+
+// What values at the centroid must be multiplied by; `Variant::apply` says why.
+fn centroid_scale(in: Varyings) -> f32 {
+#ifdef MEND_CENTROID
+    return 1.0 / in.one;
+#else
+    return 1.0;
 #endif
 }
 
@@ -119,7 +138,7 @@ fn take_material(in: Varyings) {
 #ifdef NORMAL_MAP
     let normal = bitcast<vec3<f32>>(in.normal_map.xyz);
     material.normal.strength = normal.xy;
-    material.normal.range = vec4(normal.z, 1.0 - normal.z, material.normal.range.zw);
+    material.normal.range = vec4(normal.z, 1.0 - normal.z, material.normal.range.z, f32(has(HAS_NORMAL_SPREAD)));
     bindings::normal_map_indices = in.normal_map.w;
 #endif
 #endif
@@ -141,6 +160,9 @@ fn project(vertex: WorldVertex) -> Varyings {
     out.offset = vertex.position - view.world_position;
     out.instance = mesh::with_spare_bits(vertex.instance, material.features);
     out.normal = vertex.normal;
+#ifdef MEND_CENTROID
+    out.one = 1.0;
+#endif
     out.uvs = vec4(maps::transformed(material.uv, vertex.uv), vertex.uv_b);
     out.color = material.diffuse * vertex.color * vertex.tint;
 #ifdef ALPHA_PREMULTIPLIED
@@ -152,8 +174,15 @@ fn project(vertex: WorldVertex) -> Varyings {
 #ifdef UNCLIPPED_DEPTH_ORTHO_EMULATION
     out.position.z = min(out.position.z, 1.0);
 #endif
-#ifdef CENTROID_UVS
-    out.inner_uv = out.uvs.xy;
+#ifdef CENTROID
+    out.inner_uvs = out.uvs;
+#endif
+#ifdef SQUARES_LOCATION
+    out.uv_squares = maps::squares_of(out.uvs);
+#endif
+#ifdef CORNER_LOCATION
+    out.corner_uvs = out.uvs;
+    out.corner_offset = out.offset;
 #endif
 #ifdef MESH_TANGENTS
     out.tangent = vertex.tangent;
@@ -180,29 +209,47 @@ fn project(vertex: WorldVertex) -> Varyings {
     return out;
 }
 
+// From two values of `Varyings.uvs`: where to look up, and what to take derivatives of.
+fn both_sets(uvs: vec4<f32>, gradients: vec4<f32>) -> maps::Uvs {
+    var out = maps::on_both_sets(maps::Coordinates(uvs.xy, gradients.xy));
+#ifdef VERTEX_UVS_B
+    out.second = maps::Coordinates(maps::transformed(material.uv, uvs.zw), maps::transformed(material.uv, gradients.zw));
+#endif
+    return out;
+}
+
 // Step 3: where the fragment lies on the mesh and in its maps.
 fn surface_point(in: Varyings, is_front: bool) -> SurfacePoint {
     bindings::select_material(mesh::material_slot(in.instance));
+    passed_features = mesh::spare_bits(in.instance);
 #ifdef PASSES_MATERIAL
     take_material(in);
 #endif
-    passed_features = mesh::spare_bits(in.instance);
     var out: SurfacePoint;
     out.position = in.offset + view.world_position;
     out.offset = in.offset;
     out.to_viewer = geometry::direction_to_viewer(in.offset);
-    out.normal = in.normal;
-    out.uvs = maps::at_uv(in.uvs.xy);
+    let scale = centroid_scale(in);
+    out.normal = in.normal * scale;
     out.color = in.color;
-    out.side = side_of(is_front, mesh::mesh_flags(in.instance));
-#ifdef CENTROID_UVS
-    out.uvs.first.uv = in.inner_uv;
+#ifdef SMOOTH_COLOR
+    out.color *= scale;
 #endif
-#ifdef VERTEX_UVS_B
-    out.uvs.second = maps::at_uv(maps::transformed(material.uv, in.uvs.zw)).first;
+    out.side = side_of(is_front, mesh::mesh_flags(in.instance));
+    var inner = in.uvs;
+#ifdef CENTROID
+    inner = in.inner_uvs * scale;
+#endif
+#ifdef SQUARES_LOCATION
+    inner = maps::kept_inside(inner, in.uvs, in.uv_squares);
+#endif
+    out.uvs = both_sets(inner, in.uvs);
+#ifdef CORNER_LOCATION
+    out.corner_uvs = both_sets(in.corner_uvs, in.corner_uvs);
+    out.corner_offset = in.corner_offset;
 #endif
 #ifdef MESH_TANGENTS
-    out.tangent = in.tangent;
+    out.tangent = in.tangent * scale;
 #endif
     return out;
 }
@@ -213,6 +260,8 @@ struct Inputs {
     specular: vec3<f32>,
     // Gouraud shading has used the material's own by now.
     shininess: f32,
+    // The variance of the normals within the pixel, which widens highlights and blurs reflections.
+    spread: f32,
     metallic: f32,
     emissive: vec3<f32>,
     // Multiplies the ambient light.
@@ -222,6 +271,8 @@ struct Inputs {
     base_normal: vec3<f32>,
     to_viewer: vec3<f32>,
     side: f32,
+    // In a prepass: how far the maps have scrolled back to the frame before, in world space.
+    motion: vec3<f32>,
     // Set it to leave a hole.
     cut_out: bool,
 }
@@ -254,7 +305,15 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
         }
     }
     let base = front_normal(here);
-    out.normal = mapped_normal(here, base);
+    let mapped = mapped_normal(here, base);
+    out.normal = mapped.xyz;
+    // Where mips record nothing, the change from pixel to pixel is the best guess at a map's share.
+    out.spread = mapped.w + geometry::spread_in_pixel(select(mapped.xyz * here.side, base, has(HAS_NORMAL_SPREAD | HAS_BUMP_SPREAD)));
+#ifdef PREPASS_PIPELINE
+#ifdef MOTION_VECTOR_PREPASS
+    out.motion = scroll_motion(here);
+#endif
+#endif
     out.base_normal = base * here.side;
     out.to_viewer = here.to_viewer;
     out.side = here.side;
@@ -279,14 +338,22 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
 
 fn finish(in: Varyings, inputs: Inputs, color: vec4<f32>) -> Output {
     output::cut(in.position, in.instance, is_cut_out(inputs));
-    return output::prepass_output(in.offset + view.world_position, in.motion_and_depth.xyz, inputs.normal, in.motion_and_depth.w);
+    return output::prepass_output(in.offset + view.world_position, in.motion_and_depth.xyz + inputs.motion, inputs.normal, in.motion_and_depth.w);
 }
 #else
 fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
     // What is cut out needs no shadow lookups.
     let flags = select(mesh::mesh_flags(in.instance), 0u, is_cut_out(inputs));
     let position = in.offset + view.world_position;
-    return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, inputs.shininess, flags);
+    return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, widened(inputs.shininess, inputs.spread), flags);
+}
+
+fn lightmap_uv(in: Varyings) -> vec2<f32> {
+#ifdef CENTROID
+    return in.inner_uvs.zw * centroid_scale(in);
+#else
+    return in.uvs.zw;
+#endif
 }
 
 #ifdef TINTED_TRANSMISSION
@@ -345,21 +412,23 @@ fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
     }
 #endif
     var lit = gouraud::shadow_pixel(from_vertices, surface);
+    lit.diffuse *= centroid_scale(in);
+    lit.specular *= centroid_scale(in);
 #else
     var lit = lighting::direct_light(surface);
 #endif
 #ifdef LIGHTMAP
 #ifdef VERTEX_UVS_B
-    lit.diffuse += lightmap(in.uvs.zw, material.lightmap_exposure, mesh::mesh_index(in.instance));
+    lit.diffuse += lightmap(lightmap_uv(in), material.lightmap_exposure, mesh::mesh_index(in.instance));
 #endif
 #endif
 
     var color = (ambient + diffuse * lit.diffuse + specular * lit.specular) * view.exposure;
     let mirrored = reflect(-inputs.to_viewer, inputs.normal);
 #ifdef SPHERE_MAP
-    color = mix(color, bindings::read_sphere_map_blurred(maps::sphere_uv(mirrored), material.blur).rgb, material.reflectivity);
+    color = mix(color, bindings::read_sphere_map_mirrored(mirrored, material.blur, inputs.spread).rgb, material.reflectivity);
 #else ifdef CUBE_MAP
-    color = mix(color, bindings::read_cube_map(mirrored, material.blur).rgb, material.reflectivity);
+    color = mix(color, bindings::read_cube_map_mirrored(mirrored, material.blur, inputs.spread).rgb, material.reflectivity);
 #endif
     return color + inputs.emissive;
 }

@@ -85,7 +85,7 @@ pub struct ShadowSplit {
     pub sampler: PresetRef,
     /// By default the preset's, as in [`ShadowSampling`](crate::ShadowSampling).
     pub filter: Option<ShadowFilter>,
-    /// Spreads the filter's taps.
+    /// Widens the filter.
     pub softness: f32,
 }
 

@@ -99,6 +99,7 @@ pub(super) fn vector(
     shown: Option<&str>,
     length: usize,
     limits: Option<RangeInclusive<f32>>,
+    is_whole: bool,
 ) -> Option<String> {
     let parts = shown.unwrap_or("0").trim_matches(['(', ')']).split(',');
     // One number stands for all the parts.
@@ -110,7 +111,7 @@ pub(super) fn vector(
     let mut is_changed = false;
     for part in &mut parts {
         // Sliders would not fit side by side, so the range is applied afterwards.
-        if let Some(new) = number(ui, Some(part), None, false) {
+        if let Some(new) = number(ui, Some(part), None, is_whole) {
             let clamped = limits.as_ref().zip(new.parse::<f32>().ok());
             *part = clamped.map_or(new, |(limits, new)| {
                 new.clamp(*limits.start(), *limits.end()).to_string()

@@ -279,8 +279,9 @@ impl<'a> Form<'a> {
                         !matches!(kind, Kind::Number),
                     ),
                     Kind::Vector(length) => {
-                        controls::vector(ui, shown, length, field.limits.clone())
+                        controls::vector(ui, shown, length, field.limits.clone(), false)
                     }
+                    Kind::WholePair => controls::vector(ui, shown, 2, field.limits.clone(), true),
                     Kind::Color => controls::color(ui, shown),
                     Kind::Image => controls::choose(
                         ui,

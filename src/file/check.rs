@@ -132,7 +132,15 @@ impl Checker<'_> {
             },
             Kind::Number => leaf(self.number(expr, field)?),
             Kind::Whole { signed } => self.whole(expr, field, signed)?,
-            Kind::Vector(length) => self.vector(expr, field, length)?,
+            Kind::Vector(length) => match self.parts(expr, field, length)?[..] {
+                [x, y] => leaf(Vec2::new(x, y)),
+                [x, y, z] => leaf(Vec3::new(x, y, z)),
+                ref four => leaf(Vec4::from_slice(four)),
+            },
+            Kind::WholePair => match Vec2::from_slice(&self.parts(expr, field, 2)?) {
+                pair if pair.as_uvec2().as_vec2() == pair => leaf(pair.as_uvec2()),
+                _ => return Err(self.expected(expr, field, "whole numbers")),
+            },
             Kind::Text if field.is_pattern => leaf(self.pattern(text("a pattern in quotes")?)),
             Kind::Text if field.is_path => self.link(expr, &text("a path in quotes")?, None)?,
             Kind::Text => leaf(text("text in quotes")?),
@@ -196,7 +204,7 @@ impl Checker<'_> {
     }
 
     /// One number stands for all the parts.
-    fn vector(&self, expr: &Expr, field: &Field, length: usize) -> Result<Value, Problem> {
+    fn parts(&self, expr: &Expr, field: &Field, length: usize) -> Result<Vec<f32>, Problem> {
         let parts = match (expr, syntax::tuple(expr)) {
             (_, Some(parts)) if parts.len() == length => parts,
             (Expr::Number(_), _) => vec![expr; length],
@@ -209,13 +217,10 @@ impl Checker<'_> {
                 return Err(self.expected(expr, field, forms[length - 2]));
             }
         };
-        let parts = parts.into_iter().map(|part| self.number(part, field));
-        let parts = parts.collect::<Result<Vec<_>, _>>()?;
-        Ok(match length {
-            2 => leaf(Vec2::from_slice(&parts)),
-            3 => leaf(Vec3::from_slice(&parts)),
-            _ => leaf(Vec4::from_slice(&parts)),
-        })
+        parts
+            .into_iter()
+            .map(|part| self.number(part, field))
+            .collect()
     }
 
     fn choice(&mut self, expr: &Expr, info: &EnumInfo, field: &Field) -> Result<Value, Problem> {

@@ -69,7 +69,8 @@ fn declared<'a>(
     outer: Option<&'a NamedField>,
 ) -> Option<&'a NamedField> {
     let record = record?.as_struct().ok()?;
-    match record.is::<Vec2>() || record.is::<Vec3>() || record.is::<Vec4>() {
+    match record.is::<Vec2>() || record.is::<Vec3>() || record.is::<Vec4>() || record.is::<UVec2>()
+    {
         true => outer,
         false => record.field_at(index),
     }

@@ -24,6 +24,7 @@ pub(crate) enum Kind {
     Text,
     /// With its number of parts.
     Vector(usize),
+    WholePair,
     Color,
     Image,
     Embedded(&'static Embeds),
@@ -46,6 +47,7 @@ impl Kind {
             (TypeId::of::<Vec2>(), Self::Vector(2)),
             (TypeId::of::<Vec3>(), Self::Vector(3)),
             (TypeId::of::<Vec4>(), Self::Vector(4)),
+            (TypeId::of::<UVec2>(), Self::WholePair),
             (TypeId::of::<Color>(), Self::Color),
             (TypeId::of::<LinearRgba>(), Self::Color),
             (TypeId::of::<Srgba>(), Self::Color),

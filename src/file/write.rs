@@ -152,7 +152,7 @@ fn text(value: &dyn PartialReflect, unset: Unset) -> Result<String, Flaw> {
         (Kind::Text, _) => quoted(value.try_downcast_ref::<String>().ok_or_else(unwritable)?),
         (Kind::Color, _) => color::text(color::of(value).ok_or_else(unwritable)?),
         (Kind::Image, _) => path(value.try_downcast_ref().and_then(Handle::<Image>::path))?,
-        (Kind::Vector(_), ReflectRef::Struct(parts)) => {
+        (Kind::Vector(_) | Kind::WholePair, ReflectRef::Struct(parts)) => {
             let parts = parts.iter_fields().map(|(_, part)| part);
             format!("({})", items(parts, unset)?.join(", "))
         }

@@ -17,6 +17,7 @@ pub(super) trait Core {
     /// Each slot that has an image, with its name.
     fn filled_slots(&self) -> Vec<(&'static str, Slot)>;
     fn is_transformed(&self, slot: &str) -> bool;
+    fn follows_skybox(&self) -> bool;
     fn speeds(&self) -> Vec<Vec2>;
     fn reach(&self) -> Vec3;
     fn alpha_mode(&self) -> AlphaMode;
@@ -41,6 +42,9 @@ impl<M: TexelMaterial> Core for M {
         M::SLOTS
             .iter()
             .any(|slot| slot.name == name && slot.source(self).transform.is_some())
+    }
+    fn follows_skybox(&self) -> bool {
+        M::SLOTS.iter().any(|slot| slot.source(self).is_skybox)
     }
     fn speeds(&self) -> Vec<Vec2> {
         TexelMaterial::speeds(self)

@@ -148,19 +148,32 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
     );
     let chosen = format!("maps::chosen(uvs, #{{{def}}}u, material.slots[{index}])");
     let color = |signature: String, body: String| (signature + " -> vec4<f32>", body, "vec4(1.0)");
+    let mirrored = |shape: &str| {
+        color(
+            format!("read_{name}_mirrored(direction: vec3<f32>, blur: f32, spread: f32)"),
+            format!(
+                "maps::mirror_{shape}({map}, direction, blur, spread, #{{{def}}}u, {emulation})"
+            ),
+        )
+    };
     let (texture_type, functions) = match slot.dimension() {
         TextureViewDimension::Cube => (
             "texture_cube",
-            vec![color(
-                format!("read_{name}(direction: vec3<f32>, blur: f32)"),
-                format!("maps::read_cube({map}, direction, maps::blur_level(blur, {emulation}))"),
-            )],
+            vec![
+                color(
+                    format!("read_{name}(direction: vec3<f32>, blur: f32)"),
+                    format!(
+                        "maps::read_cube({map}, direction, maps::blur_level(blur, {emulation}))"
+                    ),
+                ),
+                mirrored("cube"),
+            ],
         ),
         TextureViewDimension::D2Array => (
             "texture_2d_array",
             vec![color(
                 format!("read_{name}(uvs: maps::Uvs, layer: u32)"),
-                format!("maps::read_layer({map}, {chosen}.uv, layer)"),
+                format!("maps::read_layer({map}, {chosen}, layer)"),
             )],
         ),
         _ => (
@@ -179,11 +192,11 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
                     format!("read_{name}(uvs: maps::Uvs)"),
                     format!("read_{name}_at({name}_coordinates(uvs))"),
                 ),
-                (
-                    format!("{name}_matrix() -> mat2x2<f32>"),
-                    format!("maps::matrix_of(stored().slots[{index}].matrix)"),
-                    "mat2x2(1.0, 0.0, 0.0, 1.0)",
+                color(
+                    format!("read_{name}_near(at: maps::Coordinates, step: vec2<f32>)"),
+                    format!("read_{name}_at(maps::stepped(at, step, #{{{def}}}u, {emulation}))"),
                 ),
+                mirrored("sphere"),
                 color(
                     format!("read_{name}_blurred(uv: vec2<f32>, blur: f32)"),
                     format!(

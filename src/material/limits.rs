@@ -46,7 +46,7 @@ pub(crate) struct DeviceLimits {
     pub textures: u8,
     pub samplers: u8,
     pub has_group_for_frame: bool,
-    /// The driver is lavapipe before Mesa 26, which `maps.wgsl` steers round in two places.
+    /// The driver is lavapipe before Mesa 26, which shaders steer round under `OLD_LAVAPIPE`.
     pub old_lavapipe: bool,
 }
 

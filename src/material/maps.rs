@@ -2,13 +2,13 @@
 
 use bevy::prelude::*;
 
-use super::MapSource;
-use crate::sampler::PresetRef;
+use super::{MapSource, MaterialState};
+use crate::{mipmap::NormalPacking, sampler::PresetRef};
 
 /// Declares a map: an image and its preset, then fields of its own with their defaults.
-/// A map that is `on uv_set` has that field and a `transform`.
+/// A map that is `on uv_set` has that field and a `transform`, and one that is `with packing` has that.
 macro_rules! map {
-    ($(#[$meta:meta])* $name:ident $(on $uv_set:ident)? { $($(#[$($attribute:tt)*])* $field:ident: $type:ty = $default:expr,)* }) => {
+    ($(#[$meta:meta])* $name:ident $(on $uv_set:ident)? $(with $packing:ident)? { $($(#[$($attribute:tt)*])* $field:ident: $type:ty = $default:expr,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Reflect)]
         #[reflect(Default)]
@@ -44,7 +44,7 @@ macro_rules! map {
 
         impl<'a> From<&'a $name> for $crate::material::MapSource<'a> {
             fn from(map: &'a $name) -> Self {
-                Self::new(&map.image, map.sampler.as_ref())$(.on_uv_set(map.$uv_set).transformed(map.transform))?
+                Self::new(&map.image, map.sampler.as_ref())$(.on_uv_set(map.$uv_set).transformed(map.transform))?$(.packed(map.$packing))?
             }
         }
     };
@@ -64,7 +64,7 @@ map! {
 
 map! {
     /// Tangent-space normals, with two channels or three. Meshes need no tangents.
-    NormalMap on uv_set {
+    NormalMap on uv_set with packing {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
@@ -75,6 +75,8 @@ map! {
         strength: f32 = 1.0,
         /// For maps whose green points down, as DirectX tools write them. Set it if bumps look like dents.
         flip_green: bool = false,
+        /// For maps that are not bluish: `NoBlue` for red and green alone, `Dxt5nm` for alpha and green.
+        packing: NormalPacking = NormalPacking::Rgb,
     }
 }
 
@@ -100,12 +102,14 @@ pub enum ReflectionProjection {
     Cube,
     /// A picture of a mirrored ball, which turns with the camera.
     Sphere,
+    /// The camera's `Skybox`, with its rotation and brightness, in place of an `image`.
+    Skybox,
 }
 
 map! {
     /// Surroundings that a surface mirrors.
     ReflectionMap {
-        /// `Cube` is six stacked faces, and `Sphere` is a photo of a mirrored ball.
+        /// `Cube` is six stacked faces, `Sphere` is a photo of a mirrored ball, and `Skybox` is the camera's sky.
         projection: ReflectionProjection = ReflectionProjection::Cube,
         /// The reflection's share of the colour, 0 to 1.
         #[reflect(@0.0..=1.0_f32)]
@@ -116,12 +120,28 @@ map! {
     }
 }
 
-/// The source for the slot that holds reflections of one projection.
-pub(crate) fn reflection(
-    map: &Option<ReflectionMap>,
-    projection: ReflectionProjection,
-) -> MapSource<'_> {
-    MapSource::of(map.as_ref().filter(|map| map.projection == projection))
+/// The source for the slot that holds a cube map.
+pub(crate) fn cube_reflection<'a>(
+    map: &'a Option<ReflectionMap>,
+    state: &'a MaterialState,
+) -> MapSource<'a> {
+    match map {
+        Some(map) if map.projection == ReflectionProjection::Skybox => {
+            MapSource::skybox(state, map.sampler.as_ref())
+        }
+        _ => MapSource::of(
+            map.as_ref()
+                .filter(|map| map.projection == ReflectionProjection::Cube),
+        ),
+    }
+}
+
+/// The source for the slot that holds a sphere map.
+pub(crate) fn sphere_reflection(map: &Option<ReflectionMap>) -> MapSource<'_> {
+    MapSource::of(
+        map.as_ref()
+            .filter(|map| map.projection == ReflectionProjection::Sphere),
+    )
 }
 
 /// UVs become `rotate(scale * uv) + offset + scroll * t`, where `t` is virtual time.
@@ -155,7 +175,7 @@ impl UvTransform {
     }
 }
 
-pub(super) fn uv_matrix(scale: Vec2, degrees: f32) -> Mat2 {
+pub(crate) fn uv_matrix(scale: Vec2, degrees: f32) -> Mat2 {
     Mat2::from_scale_angle(scale, -degrees.to_radians())
 }
 

@@ -20,6 +20,7 @@ mod motion;
 mod plugin;
 mod prepass;
 mod register;
+mod skybox;
 mod slot;
 mod state;
 mod tint;
@@ -77,8 +78,8 @@ pub trait TexelMaterial: Material<Data = TexelKey<Self::Key>> + Format {
     const SLOTS: &'static [MapSlot<Self>];
 
     /// A shader with both entry points for shadows and prepasses. Unlike a shader that `Material`
-    /// names, it is used only where Bevy's own would be wrong, so that opaque materials cast their
-    /// shadows in one batch.
+    /// names, it is not used for depth alone, so that opaque materials cast their shadows in one
+    /// batch. Mark the clip position `@invariant`, so that all passes agree on depth.
     const PREPASS_SHADER: Option<Handle<Shader>> = None;
 
     /// How far its shader may move a vertex along each world axis. Its meshes' bounds grow by that.

@@ -8,10 +8,11 @@ use bevy::{
 };
 
 use super::{
-    DrawnInstead, LookPlugin, draw, fit, limits, prepass, tint,
-    variant::{DITHER_SHADER, SECOND_UV_SET, TRANSFORMED},
+    DrawnInstead, LookPlugin, draw, fit, limits, prepass, skybox, tint,
+    variant::{DEPTH_SHADER, SECOND_UV_SET, SKYBOX, TRANSFORMED},
 };
 use crate::{
+    mipmap::SLOPE_SPREAD_SCALE,
     sampler::Emulation,
     schedule::{add_once, add_part, ensure_asset},
     texture::TexturePlugin,
@@ -45,6 +46,7 @@ impl Plugin for ShadingPlugin {
         app.init_resource::<DrawnInstead>()
             .register_type::<tint::Tint>()
             .add_systems(PreUpdate, limits::follow_device.run_if(is_new_device));
+        skybox::plugin(app);
         if app.get_sub_app(RenderApp).is_some() {
             add_shaders(app);
             frame::plugin(app);
@@ -69,7 +71,7 @@ fn add_shaders(app: &mut App) {
     load_shader_library!(app, "shaders/output.wgsl");
     load_shader_library!(app, "shaders/reflectance.wgsl");
     load_shader_library!(app, "shaders/shadows.wgsl");
-    load_internal_asset!(app, DITHER_SHADER, "shaders/dither.wgsl", Shader::from_wgsl);
+    load_internal_asset!(app, DEPTH_SHADER, "shaders/depth.wgsl", Shader::from_wgsl);
     macro_rules! add_with_constants {
         ($file:literal, $constants:expr) => {
             add_module(app, $file, with_constants(include_str!($file), $constants))
@@ -79,7 +81,9 @@ fn add_shaders(app: &mut App) {
         "shaders/maps.wgsl",
         &[
             ("SECOND_UV_SET", SECOND_UV_SET),
-            ("TRANSFORMED", TRANSFORMED)
+            ("TRANSFORMED", TRANSFORMED),
+            ("SKYBOX", SKYBOX),
+            ("SLOPE_SPREAD_SCALE", SLOPE_SPREAD_SCALE)
         ]
     );
     add_with_constants!("shaders/mesh.wgsl", &tint::CONSTANTS);

@@ -14,6 +14,7 @@ use super::{
     base::Base,
     bounds, look,
     motion::Motion,
+    skybox::{self, SkyboxImage},
     state::{Drawn, DrawnMap},
 };
 use crate::{
@@ -27,7 +28,10 @@ use crate::{
     schedule::{TexelSystems, add_once},
     texture::{
         reflected,
-        slots::{Bindings, Redirect, Slot, SlotState, Slots, first_time, follow_and_redirect},
+        slots::{
+            Bindings, Redirect, ReportSystems, Slot, SlotState, Slots, first_time,
+            follow_and_redirect,
+        },
     },
     view::wgsl::add_module,
     warming::{Extraction, hold::Holds},
@@ -110,11 +114,14 @@ where
         bounds::plugin::<M>(app);
     }
     adopt::plugin(app, base.clone());
+    skybox::follow::<M>(app);
     follow_and_redirect::<M, BaseSlots<M>>(app, BaseSlots(base.clone()));
     app.insert_resource(base).add_systems(
         Last,
         (
-            keep_state::<M>.run_if(on_message::<AssetEvent<M>>),
+            keep_state::<M>
+                .run_if(on_message::<AssetEvent<M>>)
+                .before(ReportSystems),
             look::follow_limits::<M>.run_if(resource_changed::<MaterialLimits>),
         )
             .in_set(TexelSystems::Slots)
@@ -182,6 +189,7 @@ fn keep_state<M: Material + Reflect>(
     mut motions: Local<HashMap<AssetId<M>, Vec<Motion>>>,
     base: Res<Base<M>>,
     limits: Res<MaterialLimits>,
+    skybox: Res<SkyboxImage>,
     time: Res<Time<Virtual>>,
     server: Res<AssetServer>,
     mut problems: ResMut<Problems>,
@@ -201,7 +209,9 @@ fn keep_state<M: Material + Reflect>(
                     None => Motion::new(speed),
                 });
                 *before = now.collect();
+                let skybox = skybox.0.clone().filter(|_| core.follows_skybox());
                 let state = core.state_mut();
+                state.skybox = skybox;
                 state.motions.clone_from(before);
                 state.limits = *limits;
                 state.is_flawed = out_of_range.is_some();

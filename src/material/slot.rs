@@ -2,9 +2,9 @@
 
 use bevy::{prelude::*, render::render_resource::TextureViewDimension};
 
-use super::MapTransform;
+use super::{MapTransform, MaterialState};
 use crate::{
-    mipmap::TextureRole,
+    mipmap::{NormalPacking, TextureRole},
     sampler::PresetRef,
     texture::{
         plan::{Consumer, Shape, Usage},
@@ -21,9 +21,12 @@ pub(super) const MAX_SLOTS: usize = 16;
 ///
 /// | Shape | Functions |
 /// |---|---|
-/// | Flat | `read_stain(uvs)`, `stain_coordinates(uvs)` and `read_stain_at(coordinates)`, `read_stain_blurred(uv, blur)`, `size_of_stain()`, `level_of_stain(uv)`, `stain_matrix()` |
+/// | Flat | `read_stain(uvs)`, `stain_coordinates(uvs)` and `read_stain_at(coordinates)`, `read_stain_near(coordinates, step)`, `read_stain_blurred(uv, blur)`, `size_of_stain()`, `level_of_stain(uv)` |
 /// | [`array`](Self::array) | `read_stain(uvs, layer)` |
 /// | [`cube`](Self::cube) | `read_stain(direction, blur)` |
+///
+/// `read_stain_mirrored(direction, blur, spread)` reads a cube map, or a flat picture of a mirrored
+/// ball, at the level that suits the pixel. `spread` is the variance of the normals within it.
 pub struct MapSlot<M> {
     pub(super) name: &'static str,
     pub(super) field: &'static str,
@@ -53,6 +56,13 @@ impl<M> MapSlot<M> {
     /// The shader reads red alone, so a grey image can stay at one channel.
     pub const fn red_only(mut self) -> Self {
         self.shape = Shape::RedOnly;
+        self
+    }
+
+    /// Heights in red. Where the crate makes the mips, green holds the slopes that they have lost;
+    /// see [`MaterialState::has_spread`].
+    pub const fn heights(mut self) -> Self {
+        self.shape = Shape::Heights;
         self
     }
 
@@ -87,10 +97,6 @@ impl<M> MapSlot<M> {
         self.shape.dimension()
     }
 
-    pub(super) fn is_normal_map(&self) -> bool {
-        self.role == TextureRole::Normal
-    }
-
     pub(super) fn source<'m>(&self, material: &'m M) -> MapSource<'m> {
         (self.source)(material)
     }
@@ -105,6 +111,7 @@ impl<M> MapSlot<M> {
             preset: source.preset.cloned(),
             usage: Usage {
                 tiles_by_default,
+                packing: source.packing,
                 ..Usage::new(Consumer::Texel(self.shape), Some(self.role))
                     .with_alpha_mode(mode, tint)
             },
@@ -121,6 +128,8 @@ pub struct MapSource<'a> {
     pub(super) transform: Option<MapTransform>,
     alpha: (AlphaMode, f32),
     pub(super) is_hidden: bool,
+    packing: NormalPacking,
+    pub(super) is_skybox: bool,
 }
 
 impl<'a> MapSource<'a> {
@@ -129,6 +138,16 @@ impl<'a> MapSource<'a> {
         Self {
             image: Some(image).filter(|image| **image != Handle::default()),
             preset,
+            ..default()
+        }
+    }
+
+    /// The camera's `Skybox`, for a cube slot. `read_…_mirrored` applies its rotation and brightness.
+    pub fn skybox(state: &'a MaterialState, preset: Option<&'a PresetRef>) -> Self {
+        Self {
+            image: state.skybox.as_ref(),
+            preset,
+            is_skybox: true,
             ..default()
         }
     }
@@ -149,6 +168,11 @@ impl<'a> MapSource<'a> {
     /// Moves the UVs that the shader passes before the map is read.
     pub fn transformed(self, transform: Option<MapTransform>) -> Self {
         Self { transform, ..self }
+    }
+
+    /// Says where a normal map keeps its directions.
+    pub fn packed(self, packing: NormalPacking) -> Self {
+        Self { packing, ..self }
     }
 
     /// Its alpha, times `factor`, is used in this mode. Its mips are made to suit.

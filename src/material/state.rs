@@ -10,6 +10,7 @@ use super::{
     MaterialLimits, MotionData, Shading, UvTransform, declarations::DeclaredIn, motion::Motion,
 };
 use crate::{
+    mipmap::NormalPacking,
     sampler::Address,
     texture::slots::{Bound, SlotState},
 };
@@ -25,6 +26,8 @@ pub struct MaterialState {
     pub(super) is_flawed: bool,
     /// Whether an image with the default sampler keeps Bevy's address modes instead of tiling.
     pub(super) has_bevys_edges: bool,
+    /// The camera's skybox, if a slot follows it.
+    pub(super) skybox: Option<Handle<Image>>,
     /// Set in the render world's copy alone.
     pub(super) drawn: Option<Drawn>,
 }
@@ -75,6 +78,12 @@ impl MaterialState {
     /// Whether the slot of this name has an image that is ready.
     pub fn has_map(&self, slot: &str) -> bool {
         self.bound(slot).is_some()
+    }
+
+    /// Whether the mips in the slot of this name record the fine shape that they have lost, as
+    /// [`MipRecipe::records_spread`](crate::MipRecipe::records_spread) describes.
+    pub fn has_spread(&self, slot: &str) -> bool {
+        self.bound(slot).is_some_and(|(bound, _)| bound.has_spread)
     }
 
     /// Whether the image in the slot of this name failed to load or does not suit it.
@@ -147,9 +156,11 @@ impl MaterialState {
     /// How to read the normal map in the slot of this name.
     pub fn normals(&self, slot: &str, strength: f32, flip_green: bool) -> NormalData {
         use TextureFormat as F;
-        let format = self
+        let (format, packing) = self
             .bound(slot)
-            .map_or(F::Rgba8Unorm, |(bound, _)| bound.format);
+            .map_or((F::Rgba8Unorm, NormalPacking::Rgb), |(bound, _)| {
+                (bound.format, bound.packing)
+            });
         let (factor, offset) = match format {
             F::Rg8Snorm
             | F::Rgba8Snorm
@@ -161,7 +172,12 @@ impl MaterialState {
         };
         NormalData {
             strength: Vec2::new(1.0, if flip_green { -1.0 } else { 1.0 }) * strength,
-            range: Vec4::new(factor, offset, f32::from(format.components() == 2), 0.0),
+            range: Vec4::new(
+                factor,
+                offset,
+                f32::from(packing as u8),
+                self.has_spread(slot).into(),
+            ),
         }
     }
 }

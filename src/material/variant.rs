@@ -10,14 +10,18 @@ use bevy::{
 };
 
 use super::{TexelMaterial, fit, limits::DeviceLimits, slot::MAX_SLOTS};
-use crate::{sampler::MagFilter, view::frame};
+use crate::{
+    sampler::{Emulation, MagFilter},
+    view::frame,
+};
 
-pub(super) const DITHER_SHADER: Handle<Shader> =
+pub(super) const DEPTH_SHADER: Handle<Shader> =
     uuid_handle!("6f0a9c1e-3b57-4d28-9e61-7c2b8d4a5f11");
 
-/// A map's shader def holds its emulated features, and these two bits.
+/// A map's shader def holds its emulated features, and these bits.
 pub(super) const SECOND_UV_SET: u32 = 1 << 16;
 pub(super) const TRANSFORMED: u32 = 1 << 17;
+pub(super) const SKYBOX: u32 = 1 << 18;
 
 /// Where a prepass has the mesh's normals.
 const PREPASS_NORMAL_LOCATION: u32 = 3;
@@ -37,13 +41,14 @@ pub struct TexelKey<K> {
 struct MapKey(u32);
 
 impl MapKey {
-    const FEATURES: u32 = (1 << 11) - 1;
-    const DRAWN: u32 = 1 << 11;
-    const FOR_WGSL: u32 = Self::FEATURES | SECOND_UV_SET | TRANSFORMED;
-    const TWO_CHANNEL_NORMALS: u32 = 1 << 13;
-    const NEEDS_BOUND_FOOTPRINT: u32 = 1 << 14;
-    /// It has hard texels, as in an atlas, which must not be read outside a triangle.
-    const CRISP: u32 = 1 << 15;
+    const FEATURES: u32 = Emulation::ALL;
+    const FOR_WGSL: u32 = Self::FEATURES | SECOND_UV_SET | TRANSFORMED | SKYBOX;
+    const DRAWN: u32 = 1 << 19;
+    const PACKED_NORMALS: u32 = 1 << 20;
+    const NEEDS_BOUND_FOOTPRINT: u32 = 1 << 21;
+    /// It has hard texels, so the least step past a triangle's edge can show another colour.
+    const CRISP: u32 = 1 << 22;
+    const ATLAS: u32 = 1 << 23;
 
     fn has(self, bits: u32) -> bool {
         self.0 & bits != 0
@@ -75,10 +80,9 @@ impl<K> TexelKey<K> {
                 | bound.emulation.features()
                 | when(source.transform.is_some(), TRANSFORMED)
                 | when(source.uv_set != 0, SECOND_UV_SET)
-                | when(
-                    slot.is_normal_map() && bound.format.components() == 2,
-                    MapKey::TWO_CHANNEL_NORMALS,
-                )
+                | when(source.is_skybox, SKYBOX)
+                | when(bound.is_packed, MapKey::PACKED_NORMALS)
+                | when(bound.emulation.is_atlas(), MapKey::ATLAS)
                 | when(
                     state.limits.device.old_lavapipe && bound.sampling.anisotropy > 1,
                     MapKey::NEEDS_BOUND_FOOTPRINT,
@@ -183,6 +187,32 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
             .then_some(map.has(SECOND_UV_SET).into())
     }
 
+    /// Whether a map would show a lookup that rounding has put just outside its triangle. The shader
+    /// should then pass its UVs through `kept_inside`.
+    pub fn has_hard_edges(&self) -> bool {
+        let crisp = if self.is_multisampled() {
+            MapKey::CRISP
+        } else {
+            0
+        };
+        self.key
+            .maps
+            .iter()
+            .any(|map| map.has(MapKey::ATLAS | crisp))
+    }
+
+    fn is_multisampled(&self) -> bool {
+        self.mesh_key.msaa_samples() > 1
+    }
+
+    /// Only a light's view names its projection.
+    fn is_shadow_pass(&self) -> bool {
+        self.is_prepass()
+            && self
+                .mesh_key
+                .intersects(MeshPipelineKey::VIEW_PROJECTION_RESERVED_BITS)
+    }
+
     /// Leaves out each map for whose slot's name `is_needed` is false.
     pub fn keep_maps(&mut self, is_needed: impl Fn(&str) -> bool) {
         for (map, slot) in self.key.maps.iter_mut().zip(M::SLOTS) {
@@ -197,7 +227,7 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         self.set_rasterizer();
         let layout = &self.descriptor.layout[MATERIAL_BIND_GROUP_INDEX];
         if layout.entries.is_empty() {
-            return self.dither_depth();
+            return self.take_over_depth();
         }
         let is_prepass = self.is_prepass();
         let has_own_group = self.key.device.has_group_for_frame && !is_prepass;
@@ -216,6 +246,11 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         }
         self.value("TEXEL_FRAME", group);
         self.flag("OLD_LAVAPIPE", self.key.device.old_lavapipe);
+        // Mesa 22 corrects a centroid's perspective as if it were at the pixel's centre.
+        self.flag(
+            "MEND_CENTROID",
+            self.key.device.old_lavapipe && self.is_multisampled(),
+        );
         self.flag("DEBUG_VIEWS", self.key.debug_views && !is_prepass);
         // Bevy 0.19's lookup in a single map does not compile for a mesh with a lightmap.
         let can_look_up =
@@ -239,16 +274,14 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
     }
 
     fn set_map_defs(&mut self) {
-        let is_multisampled = self.mesh_key.msaa_samples() > 1 && !self.is_prepass();
+        self.flag("CENTROID", self.is_multisampled());
         for (map, slot) in self.key.maps.into_iter().zip(M::SLOTS) {
             if map.has(MapKey::DRAWN) {
                 self.value(&slot.name.to_uppercase(), map.0 & MapKey::FOR_WGSL);
             }
-            let centroid = map.has(MapKey::CRISP) && is_multisampled;
-            self.flag("CENTROID_UVS", centroid);
-            self.flag("EMULATED_SAMPLING", centroid || map.has(MapKey::FEATURES));
+            self.flag("EMULATED_SAMPLING", map.has(MapKey::FEATURES));
             self.flag("BOUND_FOOTPRINTS", map.has(MapKey::NEEDS_BOUND_FOOTPRINT));
-            self.flag("TWO_CHANNEL_NORMALS", map.has(MapKey::TWO_CHANNEL_NORMALS));
+            self.flag("PACKED_NORMALS", map.has(MapKey::PACKED_NORMALS));
         }
     }
 
@@ -265,10 +298,14 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         });
     }
 
-    /// A pipeline for depth alone binds no material, but must still fade its mesh out.
-    fn dither_depth(mut self) {
-        if self.is_dithered() && M::PREPASS_SHADER.is_some() {
-            self.set_fragment_shader(DITHER_SHADER);
+    /// A pipeline for depth alone binds no material. It must still fade its mesh out, and give a
+    /// camera the very depth that the main pass will.
+    fn take_over_depth(mut self) {
+        if M::PREPASS_SHADER.is_some() && (self.is_dithered() || !self.is_shadow_pass()) {
+            self.descriptor.vertex.shader = DEPTH_SHADER;
+            if self.is_dithered() {
+                self.set_fragment_shader(DEPTH_SHADER);
+            }
         }
     }
 
@@ -282,17 +319,13 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
                 self.set_fragment_shader(own);
             }
             (_, true) => {}
-            (Some(own), false) if cuts || key.contains(MeshPipelineKey::NORMAL_PREPASS) => {
+            (Some(own), false) if cuts || !self.is_shadow_pass() => {
                 self.descriptor.vertex.shader = own.clone();
                 self.set_fragment_shader(own);
             }
             (_, false) => return false,
         }
-        // Only a light's view names its projection.
-        self.flag(
-            "SHADOW_PASS",
-            key.intersects(MeshPipelineKey::VIEW_PROJECTION_RESERVED_BITS),
-        );
+        self.flag("SHADOW_PASS", self.is_shadow_pass());
         // A vertex may be moved along its normal, which Bevy gives to the normal prepass alone.
         let normals = [Mesh::ATTRIBUTE_NORMAL.at_shader_location(PREPASS_NORMAL_LOCATION)];
         if !self.has_def("VERTEX_NORMALS")

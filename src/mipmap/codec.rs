@@ -7,7 +7,7 @@ use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use half::f16;
 
 use super::{
-    MipError, MipRecipe, TextureRole,
+    MipError, MipRecipe, NormalPacking, TextureRole,
     rows::{Rows, of},
 };
 
@@ -222,6 +222,13 @@ impl<C: Codec> Codec for Weighted<C> {
     }
 }
 
+/// The third part of a stored direction, from the other two.
+#[inline(always)]
+fn stored_z(x: f32, y: f32) -> f32 {
+    let across = (x - 0.5) * (x - 0.5) + (y - 0.5) * (y - 0.5);
+    at_least(0.25 - across, 0.0).sqrt() + 0.5
+}
+
 /// A direction stored as `0.5 * n + 0.5`; with `XY`, z is left out.
 struct Normal<C, const XY: bool>(PhantomData<C>);
 
@@ -231,17 +238,7 @@ impl<C: Codec, const XY: bool> Codec for Normal<C, XY> {
     #[inline(always)]
     fn decode(texel: &[u8]) -> Value {
         let [r, g, b, a] = C::decode(texel);
-        let across = (r - 0.5) * (r - 0.5) + (g - 0.5) * (g - 0.5);
-        [
-            r,
-            g,
-            if XY {
-                at_least(0.25 - across, 0.0).sqrt() + 0.5
-            } else {
-                b
-            },
-            a,
-        ]
+        [r, g, if XY { stored_z(r, g) } else { b }, a]
     }
 
     #[inline(always)]
@@ -256,6 +253,35 @@ impl<C: Codec, const XY: bool> Codec for Normal<C, XY> {
     }
 }
 
+/// From close by, linear filtering smooths away the rest of the variance within 2×2 texels. This
+/// share keeps a surface as rough far away as it is seen to be there.
+pub(super) const FINEST_SHARE: f32 = 1.0 / 3.0;
+
+/// A direction with its spread in alpha. It is averaged as a vector that is the shorter, the wider
+/// the spread, which is Toksvig's method. Eight bits are too few to store that length itself.
+struct SpreadNormal<C, const IS_FIRST: bool>(PhantomData<C>);
+
+impl<C: Codec, const IS_FIRST: bool> Codec for SpreadNormal<C, IS_FIRST> {
+    const SIZE: usize = C::SIZE;
+
+    #[inline(always)]
+    fn decode(texel: &[u8]) -> Value {
+        let [r, g, b, a] = C::decode(texel);
+        let [x, y, z] = [r - 0.5, g - 0.5, b - 0.5];
+        let length = 1.0 - (1.0 - a) * (1.0 - a);
+        let scale = length / at_least((x * x + y * y + z * z).sqrt(), 1e-9);
+        [x * scale, y * scale, z * scale, 0.0]
+    }
+
+    #[inline(always)]
+    fn encode([x, y, z, _]: Value, texel: &mut [u8]) {
+        let variance = at_least(1.0 - (x * x + y * y + z * z).sqrt(), 0.0);
+        let spread = (variance * if IS_FIRST { FINEST_SHARE } else { 1.0 }).sqrt();
+        let value = [0.5 * x + 0.5, 0.5 * y + 0.5, 0.5 * z + 0.5, 1.0 - spread];
+        Normal::<C, false>::encode(value, texel);
+    }
+}
+
 /// What decoding gives.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Meaning {
@@ -265,6 +291,8 @@ pub(super) enum Meaning {
     Light,
     Weighted,
     Normal,
+    /// With whether the result is level 1.
+    SpreadNormal(bool),
 }
 
 pub(super) fn rows(format: TextureFormat, meaning: Meaning) -> Result<&'static dyn Rows, MipError> {
@@ -275,7 +303,9 @@ pub(super) fn rows(format: TextureFormat, meaning: Meaning) -> Result<&'static d
         };
         ($channel:ty, 2) => {
             match meaning {
-                Meaning::Normal => of::<Normal<Plain<$channel, 2>, true>>(),
+                Meaning::Normal | Meaning::SpreadNormal(_) => {
+                    of::<Normal<Plain<$channel, 2>, true>>()
+                }
                 _ => of::<Plain<$channel, 2>>(),
             }
         };
@@ -286,6 +316,8 @@ pub(super) fn rows(format: TextureFormat, meaning: Meaning) -> Result<&'static d
     fn four_channels<C: Codec + 'static>(meaning: Meaning) -> &'static dyn Rows {
         match meaning {
             Meaning::Normal => of::<Normal<C, false>>(),
+            Meaning::SpreadNormal(true) => of::<SpreadNormal<C, true>>(),
+            Meaning::SpreadNormal(false) => of::<SpreadNormal<C, false>>(),
             Meaning::Weighted => of::<Weighted<C>>(),
             _ => of::<C>(),
         }
@@ -328,10 +360,20 @@ pub(super) fn convert(
 ) -> Result<Option<Vec<u8>>, MipError> {
     let same_bytes = source.remove_srgb_suffix() == recipe.format.remove_srgb_suffix()
         || (source, recipe.format) == (TextureFormat::R16Uint, TextureFormat::R16Unorm);
-    if same_bytes && !recipe.decode_srgb {
+    let is_normals = recipe.holds(TextureRole::Normal, 4);
+    let packing = match source.components() {
+        _ if !is_normals => NormalPacking::Rgb,
+        2 => NormalPacking::NoBlue,
+        _ => recipe.packing,
+    };
+    let from = rows(source, Meaning::Stored)?;
+    let clears_alpha = recipe.records_spread && is_normals && !from.is_opaque(data);
+    let clears_green = recipe.records_spread && recipe.holds(TextureRole::Data, 2);
+    let unpacks = packing != NormalPacking::Rgb;
+    if same_bytes && !(recipe.decode_srgb || unpacks || clears_alpha || clears_green) {
         return Ok(None);
     }
-    let from = rows(source, Meaning::Stored)?;
+    let is_bgra = |format: TextureFormat| format.remove_srgb_suffix() == TextureFormat::Bgra8Unorm;
     let to = rows(recipe.format, Meaning::Stored)?;
     let spreads = recipe.format.components() == 4 && recipe.role != TextureRole::Normal;
     let mut converted = vec![0; data.len() / from.texel_size() * to.texel_size()];
@@ -345,9 +387,22 @@ pub(super) fn convert(
                 2 if spreads => *value = value.xxxy(),
                 _ => {}
             }
+            if is_bgra(source) != is_bgra(recipe.format) {
+                *value = value.zyxw();
+            }
             if recipe.decode_srgb {
                 *value = value.xyz().map(Srgba::gamma_function).extend(value.w);
             }
+            if unpacks {
+                let x = if packing == NormalPacking::Dxt5nm {
+                    value.w
+                } else {
+                    value.x
+                };
+                *value = Vec4::new(x, value.y, stored_z(x, value.y), 1.0);
+            }
+            value.w = if clears_alpha { 1.0 } else { value.w };
+            value.y = if clears_green { 0.0 } else { value.y };
         }
         to.encode(&values, output);
     }

@@ -5,6 +5,9 @@ mod codec;
 mod options;
 mod rows;
 mod shrink;
+mod spread;
+mod survey;
+mod tiles;
 
 use bevy::{
     prelude::*,
@@ -12,11 +15,15 @@ use bevy::{
     tasks::TaskPool,
 };
 
-pub use options::{AlphaUse, MipmapFilter, MipmapOptions, TextureRole};
+pub use options::{AlphaUse, MipmapFilter, MipmapOptions, NormalPacking, TextureRole};
 
 use crate::sampler::Address;
 use codec::Meaning;
 pub(crate) use codec::supports;
+pub(crate) use spread::SLOPE_SPREAD_SCALE;
+use spread::Sheet;
+pub(crate) use survey::Survey;
+pub(crate) use tiles::{last_level_in_step, last_level_with_all_tiles};
 
 /// Everything that decides the texels of a chain.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +42,14 @@ pub struct MipRecipe {
     pub alpha_cutoff: Option<f32>,
     /// What the wide filters find beyond the edges, across and down.
     pub address: [Address; 2],
+    /// The size of an atlas's tiles, each of which is filtered alone.
+    pub tile: Option<UVec2>,
+    /// Where a source of normals has them. A result with four channels is always `Rgb`.
+    pub packing: NormalPacking,
+    /// Records how much fine shape each texel has lost. Normals with four channels get 1 less the
+    /// deviation of their angle in alpha. Data with two channels is taken for heights in red, and
+    /// gets four times the deviation of their slope in green.
+    pub records_spread: bool,
 }
 
 impl MipRecipe {
@@ -48,7 +63,14 @@ impl MipRecipe {
             filter: MipmapFilter::Box,
             alpha_cutoff: None,
             address: [Address::ClampToEdge; 2],
+            tile: None,
+            packing: NormalPacking::Rgb,
+            records_spread: false,
         }
+    }
+
+    fn holds(&self, role: TextureRole, channels: u8) -> bool {
+        (self.role, self.format.components()) == (role, channels)
     }
 
     /// Whether level 0 may change: transparent texels take their neighbours' colour.
@@ -156,8 +178,39 @@ fn prepare(image: &mut Image, recipe: &MipRecipe) -> Result<Vec<usize>, MipError
         .collect())
 }
 
-/// Makes each level from the one before it.
 fn fill_chain(
+    levels: &mut [&mut [u8]],
+    full: UVec2,
+    recipe: &MipRecipe,
+    pool: Option<&TaskPool>,
+) -> Result<(), MipError> {
+    let Some(tile) = recipe.tile else {
+        return fill_plain_chain(levels, full, recipe, pool);
+    };
+    let texel_size = codec::rows(recipe.format, Meaning::Stored)?.texel_size();
+    let mut layers: Vec<_> = (levels.iter_mut().zip(sizes(full)))
+        .map(|(level, size)| level.chunks_mut(texels(size) * texel_size))
+        .collect();
+    while let Some(mut layer) = Option::<Vec<_>>::from_iter(layers.iter_mut().map(Iterator::next)) {
+        tiles::fill_chain(&mut layer, full, tile, recipe, pool)?;
+    }
+    Ok(())
+}
+
+/// Each layer of the level at `index`, with the same layer of the next. They have so many `bytes`.
+fn with_next<'a>(
+    levels: &'a mut [&mut [u8]],
+    index: usize,
+    bytes: [usize; 2],
+) -> impl Iterator<Item = (&'a mut [u8], &'a mut [u8])> {
+    let (above, below) = levels.split_at_mut(index + 1);
+    above[index]
+        .chunks_mut(bytes[0])
+        .zip(below[0].chunks_mut(bytes[1]))
+}
+
+/// Makes each level from the one before it.
+fn fill_plain_chain(
     levels: &mut [&mut [u8]],
     full: UVec2,
     recipe: &MipRecipe,
@@ -166,21 +219,45 @@ fn fill_chain(
     let sizes = sizes(full);
     let plain = codec::rows(recipe.format, Meaning::Stored)?;
     let weighted = recipe.bleeds() && !plain.is_opaque(levels[0]);
-    let meaning = match recipe.role {
+    let meaning = |index: usize| match recipe.role {
+        TextureRole::Normal if recipe.records_spread => Meaning::SpreadNormal(index == 0),
         TextureRole::Normal => Meaning::Normal,
         _ if weighted => Meaning::Weighted,
         _ => Meaning::Light,
     };
-    let rows = codec::rows(recipe.format, meaning)?;
-    let bytes = |size: UVec2| texels(size) * rows.texel_size();
+    let bytes = |size: UVec2| texels(size) * plain.texel_size();
 
     for (index, pair) in sizes.windows(2).enumerate() {
-        let (above, below) = levels.split_at_mut(index + 1);
-        let layers = above[index]
-            .chunks(bytes(pair[0]))
-            .zip(below[0].chunks_mut(bytes(pair[1])));
-        for (from, to) in layers {
+        let rows = codec::rows(recipe.format, meaning(index))?;
+        for (from, to) in with_next(levels, index, [bytes(pair[0]), bytes(pair[1])]) {
             shrink::shrink(rows, from, pair[0], to, recipe, pool);
+            if recipe.records_spread && recipe.holds(TextureRole::Data, 2) {
+                let level = Sheet {
+                    bytes: &*from,
+                    size: pair[0],
+                };
+                let mut half = Sheet {
+                    bytes: to,
+                    size: pair[1],
+                };
+                spread::record_lost_slopes(rows, &level, &mut half, full);
+            }
+        }
+    }
+
+    let is_normals = recipe.holds(TextureRole::Normal, 4);
+    let has_spread = recipe.records_spread && (is_normals || recipe.holds(TextureRole::Data, 2));
+    for (index, pair) in sizes.windows(2).enumerate().skip(1).filter(|_| has_spread) {
+        for (level, half) in with_next(levels, index, [bytes(pair[0]), bytes(pair[1])]) {
+            let mut level = Sheet {
+                bytes: level,
+                size: pair[0],
+            };
+            let half = Sheet {
+                bytes: &*half,
+                size: pair[1],
+            };
+            spread::add_filtering_loss(plain, &mut level, &half, is_normals);
         }
     }
 
@@ -196,11 +273,7 @@ fn fill_chain(
         }
     }
     for (index, pair) in sizes.windows(2).enumerate().rev().filter(|_| weighted) {
-        let (above, below) = levels.split_at_mut(index + 1);
-        let layers = above[index]
-            .chunks_mut(bytes(pair[0]))
-            .zip(below[0].chunks(bytes(pair[1])));
-        for (texels, parent) in layers {
+        for (texels, parent) in with_next(levels, index, [bytes(pair[0]), bytes(pair[1])]) {
             alpha::bleed(texels, pair[0], parent, pair[1]);
         }
     }

@@ -25,6 +25,18 @@ pub enum AlphaUse {
     Data,
 }
 
+/// Where a normal map keeps its directions. A format with two channels needs no choice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
+pub enum NormalPacking {
+    /// X, Y and Z in red, green and blue: the usual bluish picture.
+    #[default]
+    Rgb,
+    /// X and Y in red and green. Blue is empty or holds something else.
+    NoBlue,
+    /// X in alpha and Y in green.
+    Dxt5nm,
+}
+
 /// The filter that makes each level from the one above.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum MipmapFilter {

@@ -197,6 +197,18 @@ impl Hardware {
         }
     }
 
+    /// The nearest that hardware comes to keeping an atlas's tiles apart: far away it reads one
+    /// texel from each of two levels, and no level past `last_level`.
+    pub(crate) fn unblended(self, last_level: u32) -> Self {
+        // Vulkan takes the min filter only above level 0.
+        let last = FloatOrd((last_level as f32).max(0.25));
+        Self {
+            linear: [self.linear[0], false, self.linear[2] && last_level > 0],
+            lod: self.lod.map(|lod| lod.min(last)),
+            ..self.isotropic()
+        }
+    }
+
     pub(crate) fn descriptor(&self) -> SamplerDescriptor<'static> {
         let filter = |linear: bool| [FilterMode::Nearest, FilterMode::Linear][linear as usize];
         SamplerDescriptor {
@@ -237,11 +249,16 @@ impl Emulation {
     const MAG_NEAREST: u32 = 1 << 8;
     const MIN_NEAREST: u32 = 1 << 9;
     const MIP_NEAREST: u32 = 1 << 10;
+    const ATLAS: u32 = 1 << 11;
+    /// An atlas's shader must know which tile a mirrored repeat comes to.
+    const MIRRORED_ATLAS: [u32; 2] = [1 << 12, 1 << 13];
     /// Set by a shader whose derivatives come from other coordinates than the ones looked up.
-    const OTHER_GRADIENT: u32 = 1 << 11;
+    const OTHER_GRADIENT: u32 = 1 << 14;
+    /// All the bits that a preset can set.
+    pub(crate) const ALL: u32 = Self::OTHER_GRADIENT - 1;
 
     /// For `sampling.wgsl`.
-    pub(crate) const CONSTANTS: [(&str, u32); 12] = [
+    pub(crate) const CONSTANTS: [(&str, u32); 15] = [
         ("BIAS", Self::BIAS),
         ("UNNORMALIZED", Self::UNNORMALIZED),
         ("MIRROR_ONCE_U", Self::MIRROR_ONCE[0]),
@@ -253,6 +270,9 @@ impl Emulation {
         ("MAG_NEAREST", Self::MAG_NEAREST),
         ("MIN_NEAREST", Self::MIN_NEAREST),
         ("MIP_NEAREST", Self::MIP_NEAREST),
+        ("ATLAS", Self::ATLAS),
+        ("MIRRORED_ATLAS_U", Self::MIRRORED_ATLAS[0]),
+        ("MIRRORED_ATLAS_V", Self::MIRRORED_ATLAS[1]),
         ("OTHER_GRADIENT", Self::OTHER_GRADIENT),
     ];
 
@@ -262,9 +282,20 @@ impl Emulation {
     }
 
     /// WebGL2 shaders cannot ask a texture for its number of levels.
-    pub(crate) fn with_levels(mut self, levels: u32) -> Self {
-        self.features.y = levels;
+    pub(crate) fn with_texture(mut self, size: UVec2, levels: u32) -> Self {
+        (self.features.y, self.features.z) = (levels, in_one_word(size));
         self
+    }
+
+    pub(crate) fn is_atlas(&self) -> bool {
+        self.features.x & Self::ATLAS != 0
+    }
+
+    /// The bits that tell a shader which chooses its own levels what the filters are.
+    fn nearest_filters([mag, min, mip]: [bool; 3]) -> u32 {
+        when(!mag, Self::MAG_NEAREST)
+            | when(!min, Self::MIN_NEAREST)
+            | when(!mip, Self::MIP_NEAREST)
     }
 
     /// Gives a custom border as written, for maps that hold data and not colour.
@@ -274,12 +305,45 @@ impl Emulation {
     }
 }
 
+fn in_one_word(size: UVec2) -> u32 {
+    size.x & 0xffff | size.y << 16
+}
+
+fn when(applies: bool, bit: u32) -> u32 {
+    if applies { bit } else { 0 }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Resolved {
     pub sampling: Sampling,
     pub hardware: Hardware,
     pub emulation: Emulation,
     pub notices: Vec<String>,
+}
+
+impl Resolved {
+    /// Leaves all filtering to the shader, which keeps it inside one tile of an atlas.
+    pub(crate) fn filter_in_tiles(&mut self, tile: UVec2, last_level: u32) {
+        let Emulation { features, lod, .. } = &mut self.emulation;
+        features.x |= Emulation::ATLAS | Emulation::nearest_filters(self.hardware.linear);
+        for (mode, bit) in self
+            .sampling
+            .address
+            .into_iter()
+            .zip(Emulation::MIRRORED_ATLAS)
+        {
+            features.x |= when(mode == Address::MirrorRepeat, bit);
+        }
+        features.w = in_one_word(tile);
+        // Without a level above 0, the shader could not tell which of the two filters applies.
+        let last = (last_level as f32).max(1e-6);
+        (lod.y, lod.z) = (lod.y.min(last), lod.z.min(last));
+        self.hardware = Hardware {
+            linear: [true; 3],
+            lod: [0.0, 32.0].map(FloatOrd),
+            ..self.hardware.isotropic()
+        };
+    }
 }
 
 /// Lays `preset`, which is valid layers merged, and then `tier` over an image's own sampler.
@@ -404,7 +468,6 @@ fn split(sampling: &Sampling, target: Target) -> (Hardware, Emulation) {
     };
     let lod = [sampling.lod_min, sampling.lod_max].map(|lod| lod.min(top));
 
-    let when = |applies: bool, bit: u32| if applies { bit } else { 0 };
     let mut features = when(sampling.lod_bias != 0.0, Emulation::BIAS)
         | when(sampling.unnormalized, Emulation::UNNORMALIZED)
         | when(sampling.mag_filter == MagFilter::Cubic, Emulation::CUBIC)
@@ -417,25 +480,23 @@ fn split(sampling: &Sampling, target: Target) -> (Hardware, Emulation) {
     // A border is blended in level by level, so the shader must choose the levels itself.
     let picks_levels =
         target.emulates && features & (Emulation::BORDER[0] | Emulation::BORDER[1]) != 0;
-    if picks_levels {
-        features |= when(!mag_linear, Emulation::MAG_NEAREST)
-            | when(
-                sampling.min_filter == Filter::Nearest,
-                Emulation::MIN_NEAREST,
-            )
-            | when(!mip_linear, Emulation::MIP_NEAREST);
-    }
+    let linear = [
+        mag_linear,
+        sampling.min_filter == Filter::Linear,
+        mip_linear,
+    ];
+    features |= when(picks_levels, Emulation::nearest_filters(linear));
 
     let compare = REVERSED.iter().find(|c| Some(c.0) == sampling.compare);
     let hardware = Hardware {
         address,
-        linear: [
-            mag_linear,
-            sampling.min_filter == Filter::Linear,
-            mip_linear,
-        ],
+        linear,
         lod: if picks_levels { [0.0, 32.0] } else { lod }.map(FloatOrd),
-        anisotropy: anisotropy as u16,
+        // With these two filters the shader spreads its own lookups.
+        anisotropy: match features & (Emulation::CUBIC | Emulation::SHARP) {
+            1.. if target.emulates => 1,
+            _ => anisotropy as u16,
+        },
         border: (0..FIXED_BORDERS.len())
             .min_by_key(distance)
             .filter(|_| address.contains(&AddressMode::ClampToBorder)),

@@ -133,7 +133,7 @@ pub struct ShadowSampling {
     pub point_sampler: Option<PresetRef>,
     /// By default `Single` for a nearest preset, and `Pcf5x5` for a linear one.
     pub filter: Option<ShadowFilter>,
-    /// Spreads the taps of `Pcf3x3` and `Pcf5x5`; 1 is their exact width, and 8 the most.
+    /// Widens `Pcf3x3` and `Pcf5x5`, with more taps; 1 is their exact width, and 8 the most.
     pub softness: f32,
 }
 

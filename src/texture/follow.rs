@@ -147,6 +147,7 @@ impl Textures {
             entry.builds.outdate(self.builder.frame);
         }
         entry.facts = Some(facts);
+        entry.survey = None;
         entry.load_error = None;
     }
 

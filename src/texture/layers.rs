@@ -43,6 +43,12 @@ impl Merger<'_> {
             let options = &mut merged.layers.options;
             options.role = rule.role.or(options.role);
             options.alpha = rule.alpha.or(options.alpha);
+            match check_limits(&rule.atlas) {
+                Ok(()) => options.tile = rule.atlas.map(|atlas| atlas.tile).or(options.tile),
+                Err(flaw) => merged
+                    .errors
+                    .push(format!("its `atlas` is ignored: {flaw}")),
+            }
         }
         merged.presets_read.sort();
         merged.presets_read.dedup();

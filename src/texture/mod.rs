@@ -18,6 +18,8 @@ mod builds;
 pub(crate) mod chart;
 mod facts;
 mod follow;
+#[cfg(feature = "gltf")]
+mod gltf;
 mod gpu;
 mod inventory;
 mod ktx2;
@@ -42,7 +44,7 @@ pub(crate) use facts::PACKED_DEPTH_LABEL;
 #[cfg(feature = "editor")]
 pub(crate) use inventory::Inventory;
 pub use inventory::TextureInfo;
-pub use rules::{ActiveTextureRules, MaterialRule, TextureRule, TextureRules};
+pub use rules::{ActiveTextureRules, Atlas, MaterialRule, TextureRule, TextureRules};
 pub use samplers::Samplers;
 
 use crate::{
@@ -131,5 +133,10 @@ impl Plugin for TablePlugin {
         gpu::plugin(app);
         live_cuts::plugin(app);
         slots::plugin(app);
+    }
+
+    #[cfg(feature = "gltf")]
+    fn finish(&self, app: &mut App) {
+        gltf::plugin(app);
     }
 }

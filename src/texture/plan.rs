@@ -11,9 +11,13 @@ use super::{
     ktx2,
 };
 use crate::{
-    mipmap::{AlphaUse, MipRecipe, MipmapFilter, MipmapOptions, TextureRole},
+    mipmap::{
+        AlphaUse, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking, Survey, TextureRole,
+        last_level_in_step, last_level_with_all_tiles,
+    },
     sampler::{
-        Address, Emulation, Hardware, SamplerPreset, Sampling, Target, TierSampling, resolve,
+        Address, Emulation, Filter, Hardware, MipFilter, SamplerPreset, Sampling, Target,
+        TierSampling, resolve,
     },
 };
 
@@ -35,6 +39,8 @@ pub(crate) enum Shape {
     Flat,
     /// Flat, and only the first channel is read.
     RedOnly,
+    /// As `RedOnly`, for heights. Green gets the slopes that each level has lost.
+    Heights,
     Cube,
     Array,
 }
@@ -42,7 +48,7 @@ pub(crate) enum Shape {
 impl Shape {
     pub(crate) fn dimension(self) -> TextureViewDimension {
         match self {
-            Self::Flat | Self::RedOnly => TextureViewDimension::D2,
+            Self::Flat | Self::RedOnly | Self::Heights => TextureViewDimension::D2,
             Self::Cube => TextureViewDimension::Cube,
             Self::Array => TextureViewDimension::D2Array,
         }
@@ -63,6 +69,7 @@ pub(crate) struct Usage {
     pub non_filtering: bool,
     /// Whether an image with the default sampler repeats.
     pub tiles_by_default: bool,
+    pub packing: NormalPacking,
 }
 
 impl Usage {
@@ -75,11 +82,16 @@ impl Usage {
             has_nan_cutoff: false,
             non_filtering: false,
             tiles_by_default: false,
+            packing: NormalPacking::Rgb,
         }
     }
 
     pub(super) fn is_ours(&self) -> bool {
         matches!(self.consumer, Consumer::Texel(_))
+    }
+
+    pub(super) fn is_cut_into_squares(&self) -> bool {
+        matches!(self.consumer, Consumer::Texel(Shape::Cube | Shape::Array))
     }
 
     /// For the map whose alpha, times `tint`, a material uses in this mode.
@@ -108,6 +120,17 @@ pub(super) struct BuildOptions {
     pub role: Option<TextureRole>,
     pub alpha: Option<AlphaUse>,
     pub mipmaps: MipmapOptions,
+    pub tile: Option<UVec2>,
+}
+
+/// What the min filter in a model's file says about an image's mips.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "gltf"), allow(dead_code))]
+pub(super) enum ModelMips {
+    None,
+    #[default]
+    Unsaid,
+    Wanted,
 }
 
 /// Rules, assignments and a slot's own preset, merged.
@@ -151,6 +174,8 @@ pub(super) struct Plan {
     pub is_cut_live: bool,
     pub sampling: Sampling,
     pub emulation: Emulation,
+    /// Where the image itself has its normals.
+    pub packing: NormalPacking,
     pub notices: Vec<String>,
 }
 
@@ -165,6 +190,8 @@ pub(super) struct Planner<'a> {
     pub facts: &'a Facts,
     /// `None` for an image that is made in code.
     pub path: Option<&'a str>,
+    pub survey: Survey,
+    pub model_mips: ModelMips,
     pub device: Device,
     pub default_sampler: Sampling,
     pub tier: Option<&'a TierSampling>,
@@ -208,6 +235,16 @@ impl Planner<'_> {
         if usage.tiles_by_default && facts.sampler.is_none() {
             start.address = [Address::Repeat; 3];
         }
+        let requested = options.mipmaps.generate;
+        // Under anisotropy Bevy leaves a model's filters out.
+        let model_mips = if own.anisotropy > 1 {
+            ModelMips::Unsaid
+        } else {
+            self.model_mips
+        };
+        if model_mips == ModelMips::None && requested != Some(true) {
+            start.mip_filter = MipFilter::Off;
+        }
         // Nothing tells how an unknown shader binds 32-bit floats, and most bind them unfiltered.
         let wide_floats =
             !self.device.bare().filters(format) && format.required_features().is_empty();
@@ -232,7 +269,7 @@ impl Planner<'_> {
         if ours && role != TextureRole::Color {
             resolved.emulation = resolved.emulation.with_data_border(sampling.border);
         }
-        let changes_sampler = layers.preset != SamplerPreset::EMPTY
+        let mut changes_sampler = layers.preset != SamplerPreset::EMPTY
             || (target.filterable && sampling != own)
             || facts.packed
             || ours;
@@ -241,14 +278,53 @@ impl Planner<'_> {
         }
 
         let by_default = in_3d && from_file;
-        let requested = options.mipmaps.generate;
+        // Nearest texels get mips only where the image's own sampler asks for both.
+        let asks_for_mips = (model_mips == ModelMips::Wanted
+            || (own.min_filter, own.mip_filter) == (Filter::Nearest, MipFilter::Linear)
+                && facts.sampler.is_some())
+            && (sampling.min_filter, sampling.mip_filter) == (own.min_filter, own.mip_filter);
         let can_build = facts.readable && facts.filterable_on_cpu() && self.device.filters(format);
         let mips = can_build
             && match requested {
-                Some(true) => sampling.mip_filter != crate::sampler::MipFilter::Off,
+                Some(true) => sampling.mip_filter != MipFilter::Off,
                 Some(false) => false,
-                None => by_default && sampling.uses_mips(),
+                None => by_default && (sampling.uses_mips() || asks_for_mips),
             };
+        let is_flat = [shape, facts.dimension] == [TextureViewDimension::D2; 2];
+        let size = UVec2::new(facts.size.width, facts.size.height);
+        let tile = options.tile.map(|tile| tile.min(size)).filter(|_| is_flat);
+        match tile {
+            // A file's own mips were made without regard to its tiles.
+            Some(tile) if ours && facts.levels > 1 => {
+                resolved.filter_in_tiles(tile, last_level_in_step(size, tile))
+            }
+            Some(tile) if ours => {
+                resolved.filter_in_tiles(tile, last_level_with_all_tiles(size, tile))
+            }
+            Some(tile) if target.filterable && (mips || facts.levels > 1) => {
+                resolved.hardware = resolved.hardware.unblended(last_level_in_step(size, tile));
+                changes_sampler = true;
+            }
+            _ => {}
+        }
+        let packing = match facts.view_format.components() {
+            _ if role != TextureRole::Normal || !ours => NormalPacking::Rgb,
+            2 => NormalPacking::NoBlue,
+            _ => usage.packing,
+        };
+        if ours
+            && role == TextureRole::Normal
+            && packing == NormalPacking::Rgb
+            && self.survey.packing != packing
+        {
+            let seems = self.survey.packing;
+            resolved.notices.push(format!(
+                "does not look like a bluish normal map; try `packing: {seems:?}`"
+            ));
+        }
+        let spread_format = self
+            .spread_format(usage, role, format)
+            .filter(|_| can_build && in_3d);
         let cutoff = options.mipmaps.alpha_cutoff.or(usage.cutoff);
         let alpha = options.alpha.unwrap_or(match options.mipmaps.alpha_cutoff {
             Some(_) => AlphaUse::Opacity,
@@ -258,7 +334,10 @@ impl Planner<'_> {
         let filter = options.mipmaps.filter.unwrap_or_default();
         let is_cube = [shape, facts.dimension].contains(&TextureViewDimension::Cube);
         let mip_recipe = MipRecipe {
-            format,
+            format: spread_format.unwrap_or(format),
+            tile,
+            packing,
+            records_spread: spread_format.is_some(),
             decode_srgb,
             role,
             // Without weighting, premultiplied colour and data are filtered alike.
@@ -282,7 +361,13 @@ impl Planner<'_> {
             mips: mip_recipe,
             cut,
             rereads_file,
-            keeps_level_0: !repairs,
+            keeps_level_0: !repairs
+                && spread_format.is_none_or(|with_spread| {
+                    with_spread == format
+                        && role == TextureRole::Normal
+                        && packing == NormalPacking::Rgb
+                        && self.survey.is_opaque
+                }),
         };
         // What is too large for the device is too large with mips as well. A cut one was checked above.
         let fits_device = || {
@@ -305,8 +390,32 @@ impl Planner<'_> {
                 && (!converts || self.device.filters(facts.view_format)),
             sampling,
             emulation: resolved.emulation,
+            packing,
             notices: resolved.notices,
         })
+    }
+
+    /// `format` with a channel for the fine shape that its mips lose, if this use is to get one.
+    fn spread_format(
+        &self,
+        usage: Usage,
+        role: TextureRole,
+        format: TextureFormat,
+    ) -> Option<TextureFormat> {
+        use TextureFormat as F;
+        let [two, four] = match format.block_copy_size(None)? / u32::from(format.components()) {
+            1 => [F::Rg8Unorm, F::Rgba8Unorm],
+            2 if format.required_features().is_empty() => [F::Rg16Float, F::Rgba16Float],
+            2 => [F::Rg16Unorm, F::Rgba16Unorm],
+            _ => [F::Rg32Float, F::Rgba32Float],
+        };
+        match (role, usage.consumer) {
+            (TextureRole::Data, Consumer::Texel(Shape::Heights)) => Some(two),
+            (TextureRole::Normal, Consumer::Texel(_)) => Some(four),
+            // Where alpha holds nothing, other materials can share this crate's chain.
+            (TextureRole::Normal, _) => (format == four && self.survey.is_opaque).then_some(four),
+            _ => None,
+        }
     }
 
     fn check_suits(
@@ -377,7 +486,7 @@ impl Planner<'_> {
         }
         let grey = matches!(source, F::R16Uint | F::Rg16Uint);
         let channels = match (role, source.components()) {
-            (_, 1) if consumer == Consumer::Texel(Shape::RedOnly) => 1,
+            (_, 1) if matches!(consumer, Consumer::Texel(Shape::RedOnly | Shape::Heights)) => 1,
             (TextureRole::Color, _) if ours || from_file => 4,
             (TextureRole::Data, _) if grey => 4,
             (_, channels) => channels,

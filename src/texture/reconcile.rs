@@ -16,7 +16,7 @@ use super::{
     uses::{UseId, stand_in},
 };
 use crate::{
-    mipmap::AlphaUse,
+    mipmap::{AlphaUse, NormalPacking, Survey, TextureRole, supports},
     problems::{Owner, Problem, Problems, asset_name},
     sampler::{Hardware, PresetRef},
 };
@@ -124,10 +124,13 @@ impl Pass<'_> {
         let is_loading = match self.entry.facts.clone() {
             None => self.show_without_image(merger.server),
             Some(facts) => {
+                self.survey(image, &requests);
                 let path = self.entry.path.clone();
                 let planner = Planner {
                     facts: &facts,
                     path: path.as_deref(),
+                    survey: self.entry.survey.unwrap_or_default(),
+                    model_mips: self.entry.strongest_model_mips(),
                     device: self.device,
                     default_sampler: self.textures.default_sampler,
                     tier: tier.0.as_ref(),
@@ -143,6 +146,22 @@ impl Pass<'_> {
             true => self.textures.loading.insert(self.id),
             false => self.textures.loading.remove(&self.id),
         };
+    }
+
+    /// Looks at the texels of a normal map, or of what may be one and is about to leave this world.
+    fn survey(&mut self, image: Option<&Image>, requests: &[Request]) {
+        let is_normals = |request: &Request| {
+            request.merged.layers.options.role.or(request.usage.role) == Some(TextureRole::Normal)
+        };
+        if let Some((image, data)) = image.and_then(|image| Some((image, image.data.as_ref()?)))
+            && self.entry.survey.is_none()
+            && (requests.iter().any(is_normals)
+                || (self.entry.is_arriving
+                    && !image.texture_descriptor.format.is_srgb()
+                    && !image.asset_usage.contains(RenderAssetUsages::MAIN_WORLD)))
+        {
+            self.entry.survey = Some(Survey::of(data, image.texture_descriptor.format));
+        }
     }
 
     /// Sprites and UI blend by alpha; a 3D slot knows better, and the two then share a chain. Once
@@ -375,6 +394,11 @@ impl Pass<'_> {
             };
         }
         let mips = plan.mips && build.is_some();
+        let made = build.map(|build| build.recipe.mips);
+        let mut size = UVec2::new(facts.size.width, facts.size.height);
+        if request.usage.is_cut_into_squares() {
+            size.y = size.x;
+        }
         SlotState::Bound(Bound {
             view: View {
                 build: build.map(|build| build.id),
@@ -388,13 +412,22 @@ impl Pass<'_> {
             generation: self.entry.generation,
             sampling: plan.sampling,
             is_cut_live: plan.is_cut_live,
-            emulation: plan
-                .emulation
-                .with_levels(match build.and_then(|build| build.footprint) {
+            emulation: plan.emulation.with_texture(
+                size,
+                match build.and_then(|build| build.footprint) {
                     Some(footprint) if mips => footprint.levels,
                     _ => facts.levels,
-                }),
-            format: build.map_or(facts.view_format, |build| build.recipe.mips.format),
+                },
+            ),
+            format: made.map_or(facts.view_format, |made| made.format),
+            is_packed: plan.packing != NormalPacking::Rgb,
+            packing: match made {
+                Some(made) if made.format.components() == 4 && supports(made.format) => {
+                    NormalPacking::Rgb
+                }
+                _ => plan.packing,
+            },
+            has_spread: mips && made.is_some_and(|made| made.records_spread),
         })
     }
 

@@ -44,6 +44,41 @@ pub struct TextureRule {
     pub alpha: Option<AlphaUse>,
     /// How their mips are made.
     pub mipmaps: MipmapOptions,
+    /// They are grids of tiles, which must not bleed into each other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub atlas: Option<Atlas>,
+}
+
+/// An image that is a grid of tiles, from its top left corner and without gaps.
+#[derive(Clone, Copy, Debug, PartialEq, Reflect, Serialize, Deserialize)]
+#[reflect(Default)]
+#[serde(default, deny_unknown_fields)]
+pub struct Atlas {
+    /// The width and the height of a tile, in texels.
+    #[reflect(@1.0..=32768.0_f32)]
+    #[serde(with = "as_pair")]
+    pub tile: UVec2,
+}
+
+impl Default for Atlas {
+    fn default() -> Self {
+        Self {
+            tile: UVec2::splat(16),
+        }
+    }
+}
+
+/// Bevy's vectors have serde's traits only with a feature that a game may leave off.
+mod as_pair {
+    use super::{Deserialize, Serialize, UVec2};
+
+    pub fn serialize<S: serde::Serializer>(pair: &UVec2, to: S) -> Result<S::Ok, S::Error> {
+        pair.to_array().serialize(to)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<UVec2, D::Error> {
+        <[u32; 2]>::deserialize(from).map(UVec2::from)
+    }
 }
 
 impl Default for TextureRule {
@@ -54,6 +89,7 @@ impl Default for TextureRule {
             role: None,
             alpha: None,
             mipmaps: default(),
+            atlas: None,
         }
     }
 }

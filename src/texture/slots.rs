@@ -21,6 +21,7 @@ use bevy::{
 
 use super::{gpu::View, plan::Usage, table::Textures};
 use crate::{
+    mipmap::NormalPacking,
     sampler::{Emulation, PresetRef, Sampling, TierSampling},
     schedule::TexelSystems,
     warming::{self, Extraction, Requeue},
@@ -56,6 +57,12 @@ pub(crate) struct Bound {
     pub sampling: Sampling,
     pub emulation: Emulation,
     pub format: TextureFormat,
+    /// Where the texture that is bound now has its normals.
+    pub packing: NormalPacking,
+    /// Whether the image's own texture, which may be bound at any time, has them packed.
+    pub is_packed: bool,
+    /// Whether its levels record the fine shape that they have lost.
+    pub has_spread: bool,
     /// Whether the texture is a stack, of which `LiveCuts` has the cube or the array.
     pub is_cut_live: bool,
 }
@@ -173,6 +180,7 @@ fn follow<M: Asset + AsBindGroup, S: Slots<M>>(app: &mut App, finder: S) {
         Last,
         report_slots::<M, S>
             .run_if(on_message::<AssetEvent<M>>)
+            .in_set(ReportSystems)
             .in_set(TexelSystems::Slots)
             .ambiguous_with(TexelSystems::Slots),
     );
@@ -213,6 +221,10 @@ where
             );
     }
 }
+
+/// Where, within `TexelSystems::Slots`, materials are asked for their images.
+#[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ReportSystems;
 
 /// An empty set. Bevy leaves it to chance whether a 3D material or its images are prepared first.
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]

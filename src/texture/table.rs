@@ -12,12 +12,12 @@ use super::{
     builds::Builds,
     facts::{Device, Facts},
     gpu::{Layout, Order},
-    plan::{BuildOptions, Usage},
+    plan::{BuildOptions, ModelMips, Usage},
     rule_index::RuleIndex,
     uses::{Use, UseId, User},
 };
 use crate::{
-    mipmap::MipmapOptions,
+    mipmap::{MipmapOptions, Survey},
     sampler::{PresetRef, SamplerPreset, Sampling},
 };
 
@@ -27,6 +27,10 @@ pub(super) struct Entry {
     /// `None` until the image is there.
     pub facts: Option<Facts>,
     pub path: Option<String>,
+    /// `None` until a use as a normal map needs it.
+    pub survey: Option<Survey>,
+    /// What each model that uses it says, by the model's path.
+    pub model_mips: HashMap<String, ModelMips>,
     pub load_error: Option<String>,
     pub assigned: Option<PresetRef>,
     pub mipmaps: MipmapOptions,
@@ -47,6 +51,13 @@ pub(super) struct Entry {
     pub layout: Layout,
     /// What its own handle and its variants resolve to.
     pub samplings: Vec<(AssetId<Image>, Sampling)>,
+}
+
+impl Entry {
+    /// All models share one sampler for an image file, so one that wants mips decides.
+    pub(super) fn strongest_model_mips(&self) -> ModelMips {
+        self.model_mips.values().copied().max().unwrap_or_default()
+    }
 }
 
 /// A second handle for an image's texture.

@@ -171,6 +171,8 @@ impl Textures {
             let planner = Planner {
                 facts: entry.facts.as_ref()?,
                 path: entry.path.as_deref(),
+                survey: entry.survey.unwrap_or_default(),
+                model_mips: entry.strongest_model_mips(),
                 device: self.device?,
                 default_sampler: self.default_sampler,
                 tier,

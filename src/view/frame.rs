@@ -16,7 +16,7 @@ use bevy::{
             lifetimeless::{Read, SRes},
         },
     },
-    light::{DirectionalLightShadowMap, ShadowFilteringMethod},
+    light::{DirectionalLightShadowMap, ShadowFilteringMethod, Skybox},
     pbr::{
         ExtractedAtmosphere, ExtractedDirectionalLight, GlobalClusterableObjectMeta,
         MeshViewBindGroup, RenderViewLightProbes, ShadowSamplers,
@@ -24,6 +24,7 @@ use bevy::{
     prelude::*,
     render::{
         Extract, Render, RenderApp, RenderStartup, RenderSystems,
+        camera::ExtractedCamera,
         render_asset::RenderAssets,
         render_phase::{
             CachedRenderPipelinePhaseItem, RenderCommand, RenderCommandResult, TrackedRenderPass,
@@ -71,6 +72,9 @@ struct Frame {
     other_count: u32,
     shadow_map_size: f32,
     wide_count: u32,
+    delta: f32,
+    skybox_brightness: f32,
+    to_skybox: Vec4,
     others: [UVec4; MOST_OTHERS],
     plain: [PlainLight; MOST_PLAIN],
     lights: [ListedLight; LIST_LENGTH],
@@ -91,6 +95,9 @@ impl Default for Frame {
             other_count: u32::MAX,
             shadow_map_size: 1.0,
             wide_count: 0,
+            delta: 0.0,
+            skybox_brightness: 0.0,
+            to_skybox: Vec4::W,
             others: default(),
             plain: [default(); MOST_PLAIN],
             lights: [default(); LIST_LENGTH],
@@ -195,6 +202,8 @@ pub(crate) struct SharedFrame {
     /// Any camera's, for shadow views, which need the clock alone.
     bind_group: Option<BindGroup>,
     elapsed: std::time::Duration,
+    /// The virtual seconds since the frame before.
+    delta: f32,
     /// The table of tints.
     pub tints: Option<TextureView>,
 }
@@ -238,6 +247,7 @@ fn forget_device(mut shared: ResMut<SharedFrame>, mut frames: Query<&mut ViewFra
 }
 
 fn extract_clock(time: Extract<Res<Time<Virtual>>>, mut shared: ResMut<SharedFrame>) {
+    shared.delta = time.elapsed().saturating_sub(shared.elapsed).as_secs_f32();
     (shared.elapsed, shared.wanted) = (time.elapsed(), false);
 }
 
@@ -255,6 +265,7 @@ fn prepare_frames(
         ),
         With<Camera3d>,
     >,
+    skyboxes: Query<(Entity, &Skybox, &ExtractedCamera)>,
     suns: Query<(Entity, &ExtractedDirectionalLight, &RenderLayers)>,
     local_lights: Res<LocalLights>,
     clustered: Res<GlobalClusterableObjectMeta>,
@@ -303,6 +314,17 @@ fn prepare_frames(
                 as f32,
             ..default()
         };
+        frame.delta = shared.delta;
+        // A camera without a skybox mirrors the first one's.
+        let shown = skyboxes
+            .iter()
+            .filter(|(_, skybox, _)| skybox.image.is_some());
+        if let Some((_, skybox, _)) =
+            shown.min_by_key(|(owner, _, camera)| (*owner != entity, camera.order))
+        {
+            frame.skybox_brightness = skybox.brightness;
+            frame.to_skybox = skybox.rotation.inverse().into();
+        }
         if let Some((mut plain, others)) =
             local_lights.in_view(layers.unwrap_or_default(), &clustered)
         {

@@ -42,6 +42,11 @@ struct Frame {
     shadow_map_size: f32,
     // So many of the plain lights, a multiple of four, are point lights that reach much of the view.
     wide_count: u32,
+    // The virtual seconds since the frame before.
+    delta: f32,
+    skybox_brightness: f32,
+    // A quaternion.
+    to_skybox: vec4<f32>,
     // The point and spot lights in view. The others are each a `ListedLight.source`.
     others: array<vec4<u32>, MOST_OTHERS>,
     plain: array<PlainLight, MOST_PLAIN>,

@@ -12,6 +12,7 @@ use crate::{
         MISSING, MaterialState, ReflectTexelMaterial, ReflectionMap, TexelAppExt, TextureMap,
         UvTransform, maps::map,
     },
+    mipmap::NormalPacking,
     problems::Flaw,
     sampler::PresetRef,
 };
@@ -32,12 +33,14 @@ impl Plugin for WaterPlugin {
 
 map! {
     /// A normal map that slides over the water.
-    Ripples {
+    Ripples with packing {
         /// Scales the tilt; 0 is flat.
         #[reflect(@-16.0..=16.0_f32)]
         strength: f32 = 1.0,
         /// For maps whose green points down.
         flip_green: bool = false,
+        /// For maps that are not bluish: `NoBlue` for red and green alone, `Dxt5nm` for alpha and green.
+        packing: NormalPacking = NormalPacking::Rgb,
         /// This layer's own tiling and scroll.
         uv: UvTransform = UvTransform::default(),
     }

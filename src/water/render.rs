@@ -15,8 +15,10 @@ use bevy::{
 use super::{FLOW_MOTION, MAX_RIPPLES, MAX_WAVES, RIPPLE_MOTIONS, WAVE_MOTIONS, WaterMaterial};
 use crate::{
     material::{
-        MISSING, MapSlot, MapSource, MaterialState, MotionData, NormalData, ReflectionProjection,
-        TexelMaterial, UvData, Variant, bind_group::texel_bind_group, maps::reflection,
+        MISSING, MapSlot, MapSource, MaterialState, MotionData, NormalData, TexelMaterial, UvData,
+        Variant,
+        bind_group::texel_bind_group,
+        maps::{cube_reflection, sphere_reflection},
     },
     mipmap::TextureRole,
 };
@@ -89,12 +91,12 @@ impl TexelMaterial for WaterMaterial {
         })
         .in_field("ripples"),
         MapSlot::new("cube_map", TextureRole::Color, |m: &Self| {
-            reflection(&m.reflection_map, ReflectionProjection::Cube)
+            cube_reflection(&m.reflection_map, &m.state)
         })
         .cube()
         .in_field("reflection_map"),
         MapSlot::new("sphere_map", TextureRole::Color, |m: &Self| {
-            reflection(&m.reflection_map, ReflectionProjection::Sphere)
+            sphere_reflection(&m.reflection_map)
         })
         .in_field("reflection_map"),
         MapSlot::new("flow_map", TextureRole::Data, |m| {

@@ -12,6 +12,7 @@
     environment,
     frame::motion_now,
     geometry,
+    geometry::Corner,
     lighting,
     maps,
     maps::{Coordinates, UvData, Uvs, transformed},
@@ -19,6 +20,7 @@
     mesh::{Vertex, WorldVertex},
     output,
     output::Output,
+    reflectance::widened,
     water_bindings as bindings,
     water_bindings::material,
 }
@@ -26,10 +28,10 @@
 const TAU: f32 = 6.283185307;
 
 struct Varyings {
-    @builtin(position) position: vec4<f32>,
+    @builtin(position) @invariant position: vec4<f32>,
     @location(0) offset: vec3<f32>,
     @location(1) @interpolate(flat) instance: vec4<u32>,
-    @location(2) normal: vec3<f32>,
+    @location(2) @interpolate(perspective, centroid) normal: vec3<f32>,
     // The mesh's UVs, then those of the colour map.
     @location(3) uvs: vec4<f32>,
     @location(4) ripple_uvs: vec4<f32>,
@@ -39,6 +41,26 @@ struct Varyings {
 #ifdef EXTENDED
     // Free for the extension.
     @location(7) custom: vec4<f32>,
+#endif
+    // One corner of the triangle, which steadies the ripples of a large lake.
+    @location(8) @interpolate(flat) corner_offset: vec3<f32>,
+    @location(9) @interpolate(flat) corner_ripple_uvs: vec4<f32>,
+#ifdef CENTROID
+    // Under MSAA a pixel's centre may lie outside its triangle.
+    @location(10) @interpolate(perspective, centroid) inner_uvs: vec4<f32>,
+    @location(11) @interpolate(perspective, centroid) inner_ripple_uvs: vec4<f32>,
+#endif
+#ifdef MEND_CENTROID
+    @location(14) @interpolate(perspective, centroid) one: f32,
+#endif
+}
+
+// What values at the centroid must be multiplied by; `Variant::apply` says why.
+fn centroid_scale(in: Varyings) -> f32 {
+#ifdef MEND_CENTROID
+    return 1.0 / in.one;
+#else
+    return 1.0;
 #endif
 }
 
@@ -78,10 +100,19 @@ fn project(vertex: WorldVertex) -> Varyings {
     out.offset = vertex.position - view.world_position;
     out.instance = vertex.instance;
     out.normal = vertex.normal;
+#ifdef MEND_CENTROID
+    out.one = 1.0;
+#endif
     out.uvs = vec4(vertex.uv, transformed(material.uv, vertex.uv));
     out.ripple_uvs = vec4(transformed(material.ripple_uvs[0], vertex.uv), transformed(material.ripple_uvs[1], vertex.uv));
     out.wave_phases = wave_phases();
     out.tint = vertex.tint;
+    out.corner_offset = out.offset;
+    out.corner_ripple_uvs = out.ripple_uvs;
+#ifdef CENTROID
+    out.inner_uvs = out.uvs;
+    out.inner_ripple_uvs = out.ripple_uvs;
+#endif
     return out;
 }
 
@@ -94,9 +125,10 @@ struct Flow {
     blend: f32,
 }
 
-fn flow_at(uv: vec2<f32>) -> Flow {
+fn flow_at(at: Coordinates) -> Flow {
 #ifdef FLOW_MAP
-    let stored = bindings::read_flow_map(maps::at_uv(uv)).rg;
+    let uv = at.uv;
+    let stored = bindings::read_flow_map(maps::on_both_sets(at)).rg;
     let reach = (stored * 255.0 - 128.0) / 127.0 * material.flow_reach;
     // Each patch is at its own point of the cycle, so the surface never fades as a whole.
     let patches = sin(uv.x * 31.0 + 2.0 * sin(uv.y * 23.0)) + sin(uv.y * 37.0 + 2.0 * sin(uv.x * 19.0));
@@ -107,12 +139,12 @@ fn flow_at(uv: vec2<f32>) -> Flow {
 #endif
 }
 
-fn carried(uv: vec2<f32>, transform: UvData, by: vec2<f32>) -> Uvs {
-    var moved = uv;
+fn carried(at: Coordinates, transform: UvData, by: vec2<f32>) -> Uvs {
+    var moved = at.uv;
 #ifdef FLOW_MAP
     moved += maps::matrix_of(transform.matrix) * by;
 #endif
-    return maps::on_both_sets(Coordinates(moved, uv));
+    return maps::on_both_sets(Coordinates(moved, at.gradient));
 }
 
 // Without a flow the second copy is unused, so the compiler drops its lookup.
@@ -124,11 +156,11 @@ fn blended(first: vec4<f32>, second: vec4<f32>, flow: Flow) -> vec4<f32> {
 #endif
 }
 
-// The slope that one ripple layer adds, in world space.
-fn ripple(texel: vec4<f32>, layer: u32, offset: vec3<f32>, base: vec3<f32>, uv: vec2<f32>) -> vec3<f32> {
-    let direction = maps::decode_normal(texel.rgb, material.ripples[layer]);
-    let frame = geometry::tangent_frame(geometry::uv_gradients(offset, base, uv), base);
-    return frame * vec3(-direction.xy / direction.z, 0.0);
+// The slope that one ripple layer adds, in world space, and the variance that its mips have lost.
+fn ripple(texel: vec4<f32>, layer: u32, offset: vec3<f32>, base: vec3<f32>, uv: vec2<f32>, corner: Corner) -> vec4<f32> {
+    let direction = maps::decode_normal(texel, material.ripples[layer]);
+    let frame = geometry::tangent_frame(geometry::steady_uv_gradients(offset, base, uv, corner), base);
+    return vec4(frame * vec3(-direction.xy / direction.z, 0.0), direction.w);
 }
 
 // How far the view ray runs through water, or -1 where nothing tells.
@@ -155,6 +187,8 @@ struct Inputs {
     color: vec4<f32>,
     specular: vec3<f32>,
     shininess: f32,
+    // The variance of the normals within the pixel, which widens glints and blurs reflections.
+    spread: f32,
     // In world space, on the side that is seen. Shadows are looked up along `base_normal`.
     normal: vec3<f32>,
     base_normal: vec3<f32>,
@@ -171,33 +205,43 @@ fn read_inputs(in: Varyings) -> Inputs {
     let position = in.offset + view.world_position;
     let to_viewer = geometry::direction_to_viewer(in.offset);
     let base = normalize(in.normal);
-    let flow = flow_at(in.uvs.xy);
+#ifdef CENTROID
+    let inner = mat2x4(in.inner_uvs, in.inner_ripple_uvs) * centroid_scale(in);
+#else
+    let inner = mat2x4(in.uvs, in.ripple_uvs);
+#endif
+    let flow = flow_at(Coordinates(inner[0].xy, in.uvs.xy));
 
-    var slope = vec3(0.0);
+    var slope = vec4(0.0);
 #ifdef FIRST_RIPPLES
+    let first_at = Coordinates(inner[1].xy, in.ripple_uvs.xy);
     let first = blended(
-        bindings::read_first_ripples(carried(in.ripple_uvs.xy, material.ripple_uvs[0], flow.first)),
-        bindings::read_first_ripples(carried(in.ripple_uvs.xy, material.ripple_uvs[0], flow.second)),
+        bindings::read_first_ripples(carried(first_at, material.ripple_uvs[0], flow.first)),
+        bindings::read_first_ripples(carried(first_at, material.ripple_uvs[0], flow.second)),
         flow,
     );
-    slope += ripple(first, 0u, in.offset, base, in.ripple_uvs.xy);
+    slope += ripple(first, 0u, in.offset, base, in.ripple_uvs.xy, Corner(in.corner_offset, in.corner_ripple_uvs.xy));
 #endif
 #ifdef SECOND_RIPPLES
+    let second_at = Coordinates(inner[1].zw, in.ripple_uvs.zw);
     let second = blended(
-        bindings::read_second_ripples(carried(in.ripple_uvs.zw, material.ripple_uvs[1], flow.first)),
-        bindings::read_second_ripples(carried(in.ripple_uvs.zw, material.ripple_uvs[1], flow.second)),
+        bindings::read_second_ripples(carried(second_at, material.ripple_uvs[1], flow.first)),
+        bindings::read_second_ripples(carried(second_at, material.ripple_uvs[1], flow.second)),
         flow,
     );
-    slope += ripple(second, 1u, in.offset, base, in.ripple_uvs.zw);
+    slope += ripple(second, 1u, in.offset, base, in.ripple_uvs.zw, Corner(in.corner_offset, in.corner_ripple_uvs.zw));
 #endif
 #ifdef FLOW_MAP
     // The mean of two copies is flatter than one, which would show as a pulse.
     let apart = saturate(length(flow.first - flow.second) * length(material.ripple_uvs[0].matrix) * 16.0);
-    slope *= mix(1.0, inverseSqrt(1.0 - 2.0 * flow.blend * (1.0 - flow.blend)), apart);
+    slope = vec4(slope.xyz * mix(1.0, inverseSqrt(1.0 - 2.0 * flow.blend * (1.0 - flow.blend)), apart), slope.w);
 #endif
     let swell = waves(position.xz, in.wave_phases);
     let side = select(1.0, -1.0, dot(base, to_viewer) < 0.0);
-    let normal = normalize(base - slope - vec3(swell.y, 0.0, swell.z)) * side;
+    let swollen = base - vec3(swell.y, 0.0, swell.z);
+    let normal = normalize(swollen - slope.xyz) * side;
+    // Where mips record nothing, the change from pixel to pixel is the best guess at the ripples' share.
+    let spread = slope.w + geometry::spread_in_pixel(swollen - slope.xyz * (1.0 - material.ripples[0].range.w));
 
     let steepness = abs(dot(base, to_viewer));
     var through = thickness(in, position, to_viewer);
@@ -206,18 +250,19 @@ fn read_inputs(in: Varyings) -> Inputs {
         through = 0.5 * material.depth / max(steepness, 0.05);
         shore = 1.0;
     }
+    let map_at = Coordinates(inner[0].zw, in.uvs.zw);
     let map = blended(
-        bindings::read_diffuse_map(carried(in.uvs.zw, material.uv, flow.first)),
-        bindings::read_diffuse_map(carried(in.uvs.zw, material.uv, flow.second)),
+        bindings::read_diffuse_map(carried(map_at, material.uv, flow.first)),
+        bindings::read_diffuse_map(carried(map_at, material.uv, flow.second)),
         flow,
     );
     let body = mix(material.deep, material.shallow, exp2(-2.0 * through / material.depth)) * map * vec4(in.tint.rgb, 1.0);
-    return Inputs(body, material.specular, material.shininess, normal, base * side, to_viewer, shore, false);
+    return Inputs(body, material.specular, material.shininess, spread, normal, base * side, to_viewer, shore, false);
 }
 
 fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
     let position = in.offset + view.world_position;
-    return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, inputs.shininess, mesh::mesh_flags(in.instance));
+    return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, widened(inputs.shininess, inputs.spread), mesh::mesh_flags(in.instance));
 }
 
 // Step 4: the lit and exposed colour, with what the water mirrors.
@@ -237,9 +282,9 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
     sky = select(sky, around.mirrored * view.exposure, any(around.mirrored > vec3(0.0)));
 #endif
 #ifdef SPHERE_MAP
-    sky = bindings::read_sphere_map_blurred(maps::sphere_uv(mirrored), material.blur).rgb * material.reflectivity;
+    sky = bindings::read_sphere_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity;
 #else ifdef CUBE_MAP
-    sky = bindings::read_cube_map(mirrored, material.blur).rgb * material.reflectivity;
+    sky = bindings::read_cube_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity;
 #endif
     let grazing = 1.0 - saturate(dot(inputs.normal, inputs.to_viewer));
     let fresnel = (0.02 + 0.98 * grazing * grazing * grazing * grazing * grazing) * material.fresnel;

@@ -7,18 +7,18 @@ use crate::harness::*;
 
 const TO_LIGHT: Vec3 = Vec3::new(0.48, 0.6, 0.64);
 
-fn lit_stage(columns: u32, rows: u32) -> Stage {
+pub fn lit_stage(columns: u32, rows: u32) -> Stage {
     let mut stage = Stage::new(columns, rows);
     stage.camera();
     stage.sun(TO_LIGHT, 0.9);
     stage
 }
 
-fn lit(normal: Vec3) -> [u8; 4] {
+pub fn lit(normal: Vec3) -> [u8; 4] {
     pixel(Vec3::splat(0.9 * normal.normalize().dot(TO_LIGHT)))
 }
 
-fn stored(normal: Vec3) -> [u8; 4] {
+pub fn stored(normal: Vec3) -> [u8; 4] {
     (normal.normalize() * 127.5 + 127.5)
         .round()
         .extend(255.0)
@@ -26,7 +26,7 @@ fn stored(normal: Vec3) -> [u8; 4] {
         .map(|value| value as u8)
 }
 
-fn with_normals(map: NormalMap) -> BlinnPhongMaterial {
+pub fn with_normals(map: NormalMap) -> BlinnPhongMaterial {
     BlinnPhongMaterial {
         normal_map: Some(map),
         ..matte()

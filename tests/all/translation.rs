@@ -92,7 +92,9 @@ pub fn composed(main: &World, render: &World, is_wanted: impl Fn(u64) -> bool) -
             };
             // No other platform gets the ways round that driver, one of which WebGPU refuses.
             let mut defs = defs.clone();
-            defs.retain(|def| *def != ShaderDefVal::UInt("OLD_LAVAPIPE".into(), 1));
+            let for_lavapipe =
+                ["OLD_LAVAPIPE", "MEND_CENTROID"].map(|name| ShaderDefVal::UInt(name.into(), 1));
+            defs.retain(|def| !for_lavapipe.contains(def));
             let defs = &defs;
             let mut hasher = DefaultHasher::new();
             (source.as_str(), stage, defs, buffers).hash(&mut hasher);

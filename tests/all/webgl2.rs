@@ -15,6 +15,7 @@ fn the_fallbacks_draw_the_same_under_its_limits() {
         "shadows::",
         "water::",
         "debug_views::",
+        "atlases::",
         "hardware_borders",
         "a_switch",
         "on_webgl2",

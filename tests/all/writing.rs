@@ -109,6 +109,9 @@ fn presets_rules_and_tiers_go_through_serde_and_the_loader() {
         let preset = random_preset(&mut random);
         check(&mut stage, "sampler.ron", &preset);
         rules.rules.push(TextureRule {
+            atlas: random.bool().then(|| bevy_texel::Atlas {
+                tile: UVec2::new(random.u32(1..99), random.u32(1..99)),
+            }),
             path: format!("Mum's \"art\"/é{index}/*.png"),
             sampler: (index % 5 != 0).then_some(preset.into()),
             role: random.bool().then_some(TextureRole::Normal),

@@ -1,10 +1,10 @@
 // Where and how a material's maps are read. Its bindings module has a `read_…` for each of them.
-// `SECOND_UV_SET` and `TRANSFORMED` come from `material/variant.rs`.
+// The constants come from `material/plugin.rs`.
 #define_import_path bevy_texel::maps
 
 #import bevy_pbr::mesh_view_bindings::view
 #import bevy_texel::{
-    frame::{MotionData, motion_now},
+    frame::{MotionData, frame, motion_now},
     sampling,
     sampling::Emulation,
 }
@@ -22,7 +22,8 @@ struct UvData {
 struct NormalData {
     // Scales x and y; the green flip makes the second negative.
     strength: vec2<f32>,
-    // From stored values to -1..1: a factor and an offset. Then 1 where z is not stored.
+    // From stored values to -1..1: a factor and an offset. Then the `NormalPacking`, and 1 where
+    // alpha holds the spread.
     range: vec4<f32>,
 }
 
@@ -54,6 +55,25 @@ fn at_uv(uv: vec2<f32>) -> Uvs {
     return on_both_sets(Coordinates(uv, uv));
 }
 
+// What a vertex passes on for `kept_inside`.
+fn squares_of(uv: vec4<f32>) -> vec4<f32> {
+    return (uv - 0.5) * (uv - 0.5);
+}
+
+// Moves `uv` a 256th of a pixel into its triangle, where rounding may have left it outside. `free` is
+// the same, but not at the centroid. Where two vertices share a value, the ratio of the slopes of
+// `squares` and `free` gives the middle of the triangle's range.
+fn kept_inside(uv: vec4<f32>, free: vec4<f32>, squares: vec4<f32>) -> vec4<f32> {
+    let dx = dpdx(free);
+    let dy = dpdy(free);
+    let inwards = 0.5 + 0.5 * (dpdx(squares) * dx + dpdy(squares) * dy) / max(dx * dx + dy * dy, vec4(1e-30)) - uv;
+    let pixel = abs(dx) + abs(dy);
+    let step = pixel / 256.0 + abs(uv) * 2.4e-7;
+    // From very close, the slopes are mostly rounding.
+    let is_sure = abs(inwards) * pixel > 1.2e-7 * (abs(squares) + abs(uv * (uv - 0.5)));
+    return select(uv, uv + clamp(inwards, -step, step), is_sure);
+}
+
 // Mirrors `material/bind_group.rs`. The matrix and the offset are the map's own transform.
 struct MapData {
     emulation: Emulation,
@@ -73,10 +93,23 @@ fn chosen(uvs: Uvs, code: u32, data: MapData) -> Coordinates {
     return at;
 }
 
+// A place near `at`, in the same tile of an atlas.
+fn stepped(at: Coordinates, step: vec2<f32>, code: u32, e: Emulation) -> Coordinates {
+    var uv = at.uv + step;
+    if (code & sampling::ATLAS) != 0u {
+        let unit = texels_per_unit(vec2<f32>(sampling::size_in(e.features.z)), code);
+        let tile = vec2<f32>(sampling::size_in(e.features.w));
+        let repeats = select(floor(at.uv), vec2(0.0), (code & sampling::UNNORMALIZED) != 0u);
+        let first = floor((at.uv - repeats) * unit / tile) * tile;
+        uv = clamp(uv, repeats + (first + 0.5) / unit, repeats + (first + tile - 0.5) / unit);
+    }
+    return Coordinates(uv, at.gradient);
+}
+
 // The constant `features` of `sample_emulated`.
 fn features_of(code: u32) -> u32 {
     var features = code & (SECOND_UV_SET - 1u);
-#ifdef CENTROID_UVS
+#ifdef CENTROID
     features |= sampling::OTHER_GRADIENT;
 #endif
 #ifdef OLD_LAVAPIPE
@@ -88,6 +121,10 @@ fn features_of(code: u32) -> u32 {
     return features;
 }
 
+fn biased_derivatives(gradient: vec2<f32>) -> mat2x2<f32> {
+    return mat2x2(dpdx(gradient), dpdy(gradient)) * exp2(view.mip_bias);
+}
+
 fn read_flat(
 #ifdef BINDLESS
     t: u32, s: u32,
@@ -97,14 +134,19 @@ fn read_flat(
     at: Coordinates, code: u32, e: Emulation,
 ) -> vec4<f32> {
     var uv = at.uv;
+    var gradient = at.gradient;
 #ifdef BOUND_FOOTPRINTS
     // Mesa 22 visits every texel of an anisotropic footprint, and under MSAA a sliver's can be
     // millions of tiles long. Past 8 tiles a pixel, any place in the texture gives its mean.
-    let width = abs(dpdxCoarse(uv)) + abs(dpdyCoarse(uv));
-    uv *= select(min(1.0, 8.0 / max(width.x, width.y)), 1.0, (code & sampling::UNNORMALIZED) != 0u);
+    let width = abs(dpdxCoarse(gradient)) + abs(dpdyCoarse(gradient));
+    let bound = select(min(1.0, 8.0 / max(width.x, width.y)), 1.0, (code & (sampling::UNNORMALIZED | sampling::ATLAS)) != 0u);
+    uv *= bound;
+    gradient *= bound;
 #endif
 #ifdef EMULATED_SAMPLING
-    return sampling::sample_emulated(t, s, uv, at.gradient, view.mip_bias, features_of(code), e);
+    return sampling::sample_emulated(t, s, uv, gradient, view.mip_bias, features_of(code), e);
+#else ifdef CENTROID
+    return sampling::sample_gradient(t, s, uv, biased_derivatives(gradient));
 #else
     return sampling::sample_plain(t, s, uv, view.mip_bias);
 #endif
@@ -118,16 +160,18 @@ fn read_cube(t: u32, s: u32, direction: vec3<f32>, level: f32) -> vec4<f32> {
     return textureSampleLevel(bindless_textures_cube[t], bindless_samplers_filtering[s], direction * TO_CUBE, level);
 }
 
-fn read_layer(t: u32, s: u32, uv: vec2<f32>, layer: u32) -> vec4<f32> {
-    return textureSampleBias(bindless_textures_2d_array[t], bindless_samplers_filtering[s], uv, layer, view.mip_bias);
+fn read_layer(t: u32, s: u32, at: Coordinates, layer: u32) -> vec4<f32> {
+    let d = biased_derivatives(at.gradient);
+    return textureSampleGrad(bindless_textures_2d_array[t], bindless_samplers_filtering[s], at.uv, layer, d[0], d[1]);
 }
 #else
 fn read_cube(t: texture_cube<f32>, s: sampler, direction: vec3<f32>, level: f32) -> vec4<f32> {
     return textureSampleLevel(t, s, direction * TO_CUBE, level);
 }
 
-fn read_layer(t: texture_2d_array<f32>, s: sampler, uv: vec2<f32>, layer: u32) -> vec4<f32> {
-    return textureSampleBias(t, s, uv, layer, view.mip_bias);
+fn read_layer(t: texture_2d_array<f32>, s: sampler, at: Coordinates, layer: u32) -> vec4<f32> {
+    let d = biased_derivatives(at.gradient);
+    return textureSampleGrad(t, s, at.uv, layer, d[0], d[1]);
 }
 #endif
 
@@ -153,11 +197,63 @@ fn sphere_uv(direction: vec3<f32>) -> vec2<f32> {
     return ball * vec2(0.5, -0.5) + 0.5;
 }
 
-// A normal map's texel as a direction in the frame of the UVs: right, up and out.
-fn decode_normal(texel: vec3<f32>, data: NormalData) -> vec3<f32> {
-    var normal = texel * data.range.x + data.range.y;
-#ifdef TWO_CHANNEL_NORMALS
-    normal.z = mix(normal.z, sqrt(saturate(1.0 - dot(normal.xy, normal.xy))), data.range.z);
+// The level for a reflection that sweeps over `dx` and `dy` from pixel to pixel, in widths of the
+// picture. A radian is `scale` of those, and `spread` is the variance of the normals in the pixel.
+fn mirror_level(dx: vec3<f32>, dy: vec3<f32>, scale: f32, blur: f32, spread: f32, e: Emulation) -> f32 {
+    // A reflection turns twice as far as its normal, and a box's variance is a 12th of its square.
+    let square = max(max(dot(dx, dx), dot(dy, dy)), 48.0 * spread * scale * scale);
+    let size = f32(sampling::size_in(e.features.z).x);
+    let needed = 0.5 * log2(max(square * size * size, 1e-12)) + view.mip_bias + e.lod.x;
+    return max(needed, blur_level(blur, e));
+}
+
+fn mirror_cube(
+#ifdef BINDLESS
+    t: u32, s: u32,
+#else
+    t: texture_cube<f32>, s: sampler,
 #endif
-    return vec3(data.strength * normal.xy, max(normal.z, 1e-3));
+    world_direction: vec3<f32>, blur: f32, spread: f32, code: u32, e: Emulation,
+) -> vec4<f32> {
+    var direction = world_direction;
+    var brightness = 1.0;
+    if (code & SKYBOX) != 0u {
+        let turn = frame.to_skybox;
+        direction += 2.0 * cross(turn.xyz, cross(turn.xyz, direction) + turn.w * direction);
+        brightness = frame.skybox_brightness * view.exposure;
+    }
+    // A face is two units wide, and its texels crowd together towards its corners.
+    let scale = 0.5 / max(max(abs(direction.x), abs(direction.y)), abs(direction.z));
+    let color = read_cube(t, s, direction, mirror_level(dpdx(direction) * scale, dpdy(direction) * scale, scale, blur, spread, e));
+    return vec4(color.rgb * brightness, color.a);
+}
+
+fn mirror_sphere(
+#ifdef BINDLESS
+    t: u32, s: u32,
+#else
+    t: texture_2d<f32>, s: sampler,
+#endif
+    direction: vec3<f32>, blur: f32, spread: f32, code: u32, e: Emulation,
+) -> vec4<f32> {
+    let uv = sphere_uv(direction);
+    return sampling::sample_level(t, s, uv, mirror_level(vec3(dpdx(uv), 0.0), vec3(dpdy(uv), 0.0), 0.25, blur, spread, e));
+}
+
+// A normal map's texel as a direction in the frame of the UVs: right, up and out. `w` is the
+// variance of the normals that it is the mean of.
+fn decode_normal(texel: vec4<f32>, data: NormalData) -> vec4<f32> {
+    var normal = texel.rgb * data.range.x + data.range.y;
+#ifdef PACKED_NORMALS
+    normal.x = select(normal.x, texel.a * data.range.x + data.range.y, data.range.z == 2.0);
+    normal.z = select(normal.z, sqrt(saturate(1.0 - dot(normal.xy, normal.xy))), data.range.z > 0.0);
+#endif
+    let deviation = (1.0 - texel.a) * data.range.w * data.strength.x;
+    return vec4(data.strength * normal.xy, max(normal.z, 1e-3), deviation * deviation);
+}
+
+// The variance of the slopes that a texel of a `heights` slot has lost, in heights for each texel.
+fn lost_slopes(texel: vec4<f32>) -> f32 {
+    let deviation = texel.g / f32(SLOPE_SPREAD_SCALE);
+    return deviation * deviation;
 }

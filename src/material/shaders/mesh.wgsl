@@ -3,7 +3,9 @@
 #define_import_path bevy_texel::mesh
 
 #import bevy_pbr::{mesh_bindings::mesh, mesh_functions}
+#ifdef TEXEL_FRAME
 #import bevy_texel::frame::tints
+#endif
 #ifdef SKINNED
 #import bevy_pbr::skinning
 #endif
@@ -211,6 +213,7 @@ fn to_world(vertex: Vertex, index: u32, vertex_index: u32) -> WorldVertex {
     // With no flash, nothing is added and all is kept.
     out.instance = vec4((flags & 0xffff0000u) | slot, (index << 6u) | u32(dither + 16), 0u, bitcast<u32>(1.0f) >> 16u);
 
+#ifdef TEXEL_FRAME
     var tint = (flags >> TINT_SHIFT) & TINT_IN_TAG;
     if tint != 0u {
         tint = select(tint, mesh[index].tag, tint == TINT_IN_TAG);
@@ -218,5 +221,6 @@ fn to_world(vertex: Vertex, index: u32, vertex_index: u32) -> WorldVertex {
         out.tint = bitcast<vec4<f32>>(textureLoad(tints, texel, 0));
         out.instance = vec4(out.instance.xy, textureLoad(tints, texel + vec2(1u, 0u), 0).xy);
     }
+#endif
     return out;
 }

@@ -17,6 +17,12 @@ fn blinn_phong(normal: vec3<f32>, to_light: vec3<f32>, to_viewer: vec3<f32>, shi
     return vec2(diffuse, diffuse * lobe * (shininess * 0.125 + 0.25));
 }
 
+// The shininess whose highlight is as wide as the mean of those of normals with this variance.
+// The highlight is normalised, so it keeps its energy.
+fn widened(shininess: f32, spread: f32) -> f32 {
+    return shininess / (1.0 + shininess * spread);
+}
+
 // The way to a local light, and how much of it arrives.
 fn local_light(position: vec3<f32>, light: vec3<f32>, inverse_square_range: f32) -> vec4<f32> {
     let ray = light - position;
@@ -47,8 +53,8 @@ fn ball_highlight(normal: vec3<f32>, ray: vec3<f32>, radius: f32, to_viewer: vec
     let spread = saturate(width + 0.5 * size);
     // As in Bevy, a rough surface's highlight widens too, and one near the ball's horizon fades.
     let smooth_share = (1.0 - width) * (1.0 - width);
-    let widened = mix(spread, width, smooth_share * smooth_share);
+    let wider = mix(spread, width, smooth_share * smooth_share);
     let facing = saturate(dot(normal, to_light));
     let dimming = width * width / (spread * spread) * facing / max(facing + size * size, 1e-4);
-    return blinn_phong(normal, to_light, to_viewer, 2.0 / (widened * widened) - 2.0).y * dimming;
+    return blinn_phong(normal, to_light, to_viewer, 2.0 / (wider * wider) - 2.0).y * dimming;
 }

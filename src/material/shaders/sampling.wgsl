@@ -1,5 +1,5 @@
 // Supplies what hardware samplers lack: LOD bias, mirror-once, any border colour, unnormalized
-// coordinates, and cubic and sharp magnification. The formulas are the Vulkan specification's.
+// coordinates, atlases, and cubic and sharp magnification. The formulas are the Vulkan specification's.
 #define_import_path bevy_texel::sampling
 
 // With bindless materials a texture and a sampler are indices into Bevy's arrays.
@@ -44,13 +44,20 @@ struct Emulation {
     border: vec4<f32>,
     // Bias, lowest level, highest level, anisotropy.
     lod: vec4<f32>,
-    // The feature bits, and the number of levels.
+    // The feature bits, the number of levels, the size, and the size of an atlas's tiles.
     features: vec4<u32>,
 }
 
 // The single bits come from `sampler/resolve.rs`.
 const MIRROR_ONCE = vec2(MIRROR_ONCE_U, MIRROR_ONCE_V);
 const BORDER = vec2(BORDER_U, BORDER_V);
+
+const MIRRORED_ATLAS = vec2(MIRRORED_ATLAS_U, MIRRORED_ATLAS_V);
+
+// A size in `Emulation.features`.
+fn size_in(word: u32) -> vec2<u32> {
+    return vec2(word & 0xffffu, word >> 16u);
+}
 
 fn on_axes(features: u32, bits: vec2<u32>) -> vec2<bool> {
     return (vec2(features) & bits) != vec2(0u);
@@ -81,19 +88,59 @@ fn level_size(size: vec2<f32>, level: f32) -> vec2<f32> {
     return max(floor(size * exp2(-level)), vec2(1.0));
 }
 
+// The place in an atlas that `uv` comes to, and the tile there.
+struct InAtlas {
+    // The whole repeats that were taken off. The sampler still decides what lies out there.
+    repeats: vec2<f32>,
+    uv: vec2<f32>,
+    tile: vec2<u32>,
+}
+
+fn in_atlas(given: vec2<f32>, features: u32, e: Emulation) -> InAtlas {
+    let uv = select(mirrored(given, features), 1.0 - abs(1.0 - 2.0 * fract(0.5 * given)), on_axes(features, MIRRORED_ATLAS));
+    let size = size_in(e.features.z);
+    let texel = min(vec2<u32>(fract(uv) * vec2<f32>(size)), size - 1u);
+    return InAtlas(floor(uv), fract(uv), texel / size_in(e.features.w));
+}
+
+// The first texel of a tile in a level, and the one after its last. `mipmap/tiles.rs` fills them.
+fn tile_span(tile: vec2<u32>, level: u32, e: Emulation) -> vec4<f32> {
+    let full = size_in(e.features.z).xyxy;
+    let size = max(full >> vec4(level), vec4(1u));
+    let edges = vec4(tile, tile + 1u) * size_in(e.features.w).xyxy;
+    let span = min((2u * edges * size + full - 1u) / (2u * full), size);
+    // A narrow rest at the image's edge may have no texel of its own.
+    return vec4<f32>(vec4(min(span.xy, size.xy - 1u), span.zw));
+}
+
+// Where to look up a point `step` away from `at`, so that the filter finds no other tile.
+fn kept_in_tile(at: InAtlas, step: vec2<f32>, level: f32, nearest: bool, e: Emulation) -> vec2<f32> {
+    let size = level_size(vec2<f32>(size_in(e.features.z)), level);
+    let span = tile_span(at.tile, u32(level), e);
+    let wanted = (at.uv + step) * size;
+    // Hardware rounds its weights to 1/256 of a texel.
+    let margin = min(vec2(0.504), 0.5 * (span.zw - span.xy));
+    return at.repeats + clamp(select(wanted, floor(wanted) + 0.5, nearest), span.xy + margin, span.zw - margin) / size;
+}
+
 // One lookup in one level, with the emulated address modes. The sampler clamps to the edge, so
-// blending the border in afterwards is exact.
+// blending the border in afterwards is exact. In an atlas it stays in the tile that has `centre`.
 fn tap(
 #ifdef BINDLESS
     t: u32, s: u32,
 #else
     t: texture_2d<f32>, s: sampler,
 #endif
-    uv: vec2<f32>, level: f32, minified: bool, features: u32, e: Emulation,
+    uv: vec2<f32>, centre: vec2<f32>, level: f32, minified: bool, features: u32, e: Emulation,
 ) -> vec4<f32> {
-    // Hardware takes the min filter only above level 0.
-    let texel = sample_level(t, s, mirrored(uv, features), select(0.0, max(level, 0.005), minified));
     let nearest = (features & select(MAG_NEAREST, MIN_NEAREST, minified)) != 0u;
+    // Hardware takes the min filter only above level 0.
+    var place = vec3(mirrored(uv, features), select(0.0, max(level, 0.005), minified));
+    if (features & ATLAS) != 0u {
+        let is_reversed = (on_axes(features, MIRRORED_ATLAS) & (fract(0.5 * centre) > vec2(0.5))) | (on_axes(features, MIRROR_ONCE) & (centre < vec2(0.0)));
+        place = vec3(kept_in_tile(in_atlas(centre, features, e), select(uv - centre, centre - uv, is_reversed), level, nearest, e), level);
+    }
+    let texel = sample_level(t, s, place.xy, place.z);
     return mix(e.border, texel, inside(uv, level_size(size_of(t), level), nearest, features));
 }
 
@@ -103,12 +150,12 @@ fn cubic_row(
 #else
     t: texture_2d<f32>, s: sampler,
 #endif
-    us: vec3<f32>, v: f32, features: u32, e: Emulation,
+    us: vec3<f32>, v: f32, centre: vec2<f32>, features: u32, e: Emulation,
 ) -> mat3x4<f32> {
     return mat3x4(
-        tap(t, s, vec2(us.x, v), 0.0, false, features, e),
-        tap(t, s, vec2(us.y, v), 0.0, false, features, e),
-        tap(t, s, vec2(us.z, v), 0.0, false, features, e),
+        tap(t, s, vec2(us.x, v), centre, 0.0, false, features, e),
+        tap(t, s, vec2(us.y, v), centre, 0.0, false, features, e),
+        tap(t, s, vec2(us.z, v), centre, 0.0, false, features, e),
     );
 }
 
@@ -133,9 +180,9 @@ fn cubic(
     let high = (centre + 2.0) / size;
     let us = vec3(low.x, inner.x, high.x);
     let across = vec3(before.x, middle.x, after.x);
-    let sum = cubic_row(t, s, us, low.y, features, e) * across * before.y
-        + cubic_row(t, s, us, inner.y, features, e) * across * middle.y
-        + cubic_row(t, s, us, high.y, features, e) * across * after.y;
+    let sum = cubic_row(t, s, us, low.y, uv, features, e) * across * before.y
+        + cubic_row(t, s, us, inner.y, uv, features, e) * across * middle.y
+        + cubic_row(t, s, us, high.y, uv, features, e) * across * after.y;
     return max(sum, vec4(0.0));
 }
 
@@ -170,33 +217,56 @@ fn sample_emulated(
 
     let d = mat2x2(dpdx(gradient_uv) * unit, dpdy(gradient_uv) * unit);
     let biased = d * exp2(bias);
+    if (features & ~(BIAS | UNNORMALIZED)) == OTHER_GRADIENT {
+        return sample_gradient(t, s, uv, biased);
+    }
     let free_level = level_of_detail(biased, size, e.lod.w);
     let level = clamp(free_level, e.lod.y, e.lod.z);
     if (features & CUBIC) != 0u && level <= 0.0 {
         return cubic(t, s, uv, size, features, e);
     }
+    let centre = uv;
     if (features & SHARP) != 0u && level <= 0.0 {
         uv = sharpened(uv, d, size);
     }
+    // These make their own anisotropy, of lookups along the pixel's longer side. The hardware's would
+    // spread round each place that they choose, and into other tiles.
+    let longer = select(biased[1], biased[0], length(biased[0] * size) > length(biased[1] * size));
+    let most = select(1.0, e.lod.w, (features & (ATLAS | SHARP | CUBIC)) != 0u);
+    let count = clamp(ceil(length(longer * size) * exp2(-max(level, 0.0)) - 0.01), 1.0, most);
 
+    var picks_levels = (features & ATLAS) != 0u;
+    var low = clamp(level, 0.0, f32(e.features.y) - 1.0);
+    if (features & MIP_NEAREST) != 0u {
+        low = ceil(low + 0.5) - 1.0;
+    }
+    let blend = fract(low);
+    low = floor(low);
     if any(on_axes(features, BORDER)) {
-        let top = f32(e.features.y) - 1.0;
-        var low = clamp(level, 0.0, top);
-        if (features & MIP_NEAREST) != 0u {
-            low = ceil(low + 0.5) - 1.0;
-        }
-        let blend = fract(low);
-        low = floor(low);
-        // Well inside, the hardware does the work, anisotropy included.
+        // Well inside a border, the hardware does the work.
         let reach = abs(biased[0]) + abs(biased[1]) + 0.5 / level_size(size, low + 1.0);
         let near_edge = (min(uv, 1.0 - uv) < reach) & on_axes(features, BORDER);
-        if any(near_edge) || max(free_level, 0.0) != max(level, 0.0) {
-            let sharper = tap(t, s, uv, low, level > 0.0, features, e);
-            return mix(sharper, tap(t, s, uv, min(low + 1.0, top), true, features, e), blend);
+        picks_levels |= any(near_edge) | (max(free_level, 0.0) != max(level, 0.0));
+    }
+    if picks_levels || count > 1.0 {
+        var sum = vec4(0.0);
+        var i = 0.5;
+        loop {
+            let at = uv + longer * (i / count - 0.5);
+            if !picks_levels {
+                sum += sample_level(t, s, mirrored(at, features), level);
+            } else {
+                sum += tap(t, s, at, centre, low, level > 0.0, features, e) * (1.0 - blend);
+                if blend > 0.0 {
+                    sum += tap(t, s, at, centre, low + 1.0, true, features, e) * blend;
+                }
+            }
+            continuing { i += 1.0; break if !(i < count); }
         }
+        return sum / count;
     }
     // Hardware may round a level that it works out, so it does that only for anisotropy.
-    if e.lod.w > 1.0 {
+    if e.lod.w > most {
         return sample_gradient(t, s, mirrored(uv, features), biased);
     }
     return sample_level(t, s, mirrored(uv, features), level);
