@@ -14,7 +14,7 @@ struct Toon {
 
 impl Material for Toon {
     fn fragment_shader() -> ShaderRef {
-        "shaders/toon.wgsl".into()
+        "shaders/toon.wesl".into()
     }
 }
 

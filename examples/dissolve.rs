@@ -46,7 +46,7 @@ impl Default for Dissolve {
 
 impl MaterialExtension for Dissolve {
     fn fragment_shader() -> ShaderRef {
-        "shaders/dissolve.wgsl".into()
+        "shaders/dissolve.wesl".into()
     }
 
     fn prepass_fragment_shader() -> ShaderRef {

@@ -1,6 +1,6 @@
 //! An options menu: click a line to step through the quality tiers or the MSAA counts on offer.
 
-use bevy::prelude::*;
+use bevy::{prelude::*, ui::RelativeCursorPosition};
 use bevy_texel::prelude::*;
 
 #[derive(Component, Clone, Copy)]
@@ -55,7 +55,7 @@ fn setup(mut commands: Commands, assets: Res<AssetServer>, mut readiness: ResMut
         };
         commands.spawn((
             line,
-            Button,
+            RelativeCursorPosition::default(),
             Text::default(),
             node,
             BackgroundColor(Color::BLACK),
@@ -64,11 +64,16 @@ fn setup(mut commands: Commands, assets: Res<AssetServer>, mut readiness: ResMut
 }
 
 fn click(
-    lines: Query<(&Line, &Interaction), Changed<Interaction>>,
+    lines: Query<(&Line, &RelativeCursorPosition)>,
+    mouse: Res<ButtonInput<MouseButton>>,
     status: Single<&MsaaStatus>,
     mut quality: ResMut<Quality>,
 ) {
-    for (line, _) in lines.iter().filter(|line| *line.1 == Interaction::Pressed) {
+    let is_click = mouse.just_pressed(MouseButton::Left);
+    for (line, _) in lines
+        .iter()
+        .filter(|(_, cursor)| is_click && cursor.cursor_over())
+    {
         match line {
             Line::Tier => {
                 let tiers = QualityTiers::built_in().tiers;

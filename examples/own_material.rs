@@ -79,7 +79,7 @@ impl TexelMaterial for Flipbook {
 
 impl Material for Flipbook {
     fn fragment_shader() -> ShaderRef {
-        "shaders/flipbook.wgsl".into()
+        "shaders/flipbook.wesl".into()
     }
 
     fn specialize(

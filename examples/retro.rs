@@ -27,7 +27,7 @@ impl From<&Retro> for Vec4 {
     }
 }
 
-const SHADER: &str = "shaders/retro.wgsl";
+const SHADER: &str = "shaders/retro.wesl";
 
 impl MaterialExtension for Retro {
     fn vertex_shader() -> ShaderRef {

@@ -58,7 +58,7 @@ mod view;
 mod warming;
 mod water;
 
-pub use blinn_phong::{BlinnPhongMaterial, Cull};
+pub use blinn_phong::{BlinnPhongMaterial, Cull, Rim, Toon, Wind};
 pub use convert::{ConvertAllToBlinnPhong, ConvertToBlinnPhong, KeepStandardMaterial};
 pub use debug_view::{
     DebugMode, DebugView, DebugViewPlugin, DepthExport, DepthFormat, ShadowMapChoice, ShadowSplit,
@@ -77,8 +77,8 @@ pub use material::{
     TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant,
 };
 pub use mipmap::{
-    AlphaUse, MipError, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking, TextureRole,
-    append_mips, generate_mips,
+    AlphaUse, Channel, MipError, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking,
+    TextureRole, append_mips, generate_mips,
 };
 pub use msaa::{CameraMsaaRequest, MsaaLimit, MsaaPlugin, MsaaRequest, MsaaStatus};
 pub use plugins::{BlinnPhongPlugin, TexelPlugins};

@@ -12,13 +12,16 @@ use bevy::{
         RenderPlugin,
         render_resource::{PipelineCache, TextureFormat},
     },
-};
-use bevy_mod_mipmap_generator::{
-    MipmapGenerationProgress, MipmapGeneratorPlugin, generate_mipmaps,
+    tasks::{AsyncComputeTaskPool, Task, futures::check_ready},
 };
 use bevy_texel::{cli::Headless, prelude::*};
 
-use crate::{ASSETS, Bench, SMALL, frames::studio, mips::picture, plugins_in, timed};
+use crate::{
+    ASSETS, Bench, SMALL,
+    frames::studio,
+    mips::{append_resized, picture},
+    plugins_in, timed,
+};
 
 /// Cubes under a sun with shadows, whose materials are of up to 12 kinds.
 pub fn mixed_scene(world: &mut World, materials: usize, ours: bool) {
@@ -122,6 +125,36 @@ fn converter(meshes: usize, ours: bool) -> impl FnMut() -> Duration {
     }
 }
 
+/// The usual way to mips: each new material's image is copied, given a chain in a task, and put back.
+fn resize_in_tasks(
+    mut events: MessageReader<AssetEvent<StandardMaterial>>,
+    materials: Res<Assets<StandardMaterial>>,
+    mut images: ResMut<Assets<Image>>,
+    mut tasks: Local<Vec<(Handle<Image>, Task<Image>)>>,
+    mut progress: ResMut<MipProgress>,
+) {
+    for event in events.read() {
+        if let AssetEvent::Added { id } = event
+            && let Some(handle) = &materials.get(*id).unwrap().base_color_texture
+        {
+            let mut image = images.get(handle).unwrap().clone();
+            let task = AsyncComputeTaskPool::get().spawn(async move {
+                append_resized(&mut image, false);
+                image
+            });
+            tasks.push((handle.clone(), task));
+        }
+    }
+    tasks.retain_mut(|(handle, task)| {
+        let Some(image) = check_ready(task) else {
+            return true;
+        };
+        images.insert(&*handle, image).unwrap();
+        progress.done += 1;
+        false
+    });
+}
+
 /// Loads every picture in `folder` with mips, and prints the seconds that it took, the longest frame
 /// and the peak memory. It has a process to itself, for the sake of the last.
 pub fn load_textures(folder: &Path, ours: bool) {
@@ -130,8 +163,8 @@ pub fn load_textures(folder: &Path, ours: bool) {
     match ours {
         true => app.add_plugins(TexelPlugins),
         false => app
-            .add_plugins(MipmapGeneratorPlugin)
-            .add_systems(Update, generate_mipmaps::<StandardMaterial>),
+            .init_resource::<MipProgress>()
+            .add_systems(Update, resize_in_tasks),
     };
     let mut app = Headless::new(app, SMALL).unwrap();
     studio(app.world_mut(), false);
@@ -148,10 +181,7 @@ pub fn load_textures(folder: &Path, ours: bool) {
     app.settle().unwrap();
 
     let count = std::fs::read_dir(folder).unwrap().count();
-    let done = |world: &World| match world.get_resource::<MipmapGenerationProgress>() {
-        Some(progress) => progress.processed as usize,
-        None => world.resource::<MipProgress>().done,
-    };
+    let done = |world: &World| world.resource::<MipProgress>().done;
     let (begun, mut longest) = (Instant::now(), Duration::ZERO);
     let mut images: Vec<Handle<Image>> = (0..count)
         .map(|n| app.world().load_asset(format!("{n}.png")))

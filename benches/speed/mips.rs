@@ -1,4 +1,5 @@
-//! Mip chains, beside `bevy_mod_mipmap_generator`.
+//! Mip chains, beside `fast_image_resize`. That is the engine of `bevy_mod_mipmap_generator`, which
+//! has no release for this Bevy.
 
 use bevy::{
     image::ToExtents,
@@ -6,8 +7,8 @@ use bevy::{
     render::render_resource::{TextureDimension, TextureFormat},
     tasks::TaskPool,
 };
-use bevy_mod_mipmap_generator::generate_mips_texture;
 use bevy_texel::{MipRecipe, TextureRole, append_mips};
+use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer, images};
 
 use crate::{Bench, timed};
 
@@ -30,6 +31,29 @@ pub fn picture(side: u32, format: TextureFormat, alpha: bool) -> Image {
         format,
         default(),
     )
+}
+
+/// Gives an RGBA8 image a box-filtered chain, with no copy of any level. It averages bytes, not light.
+pub fn append_resized(image: &mut Image, weighs_alpha: bool) {
+    let half = |size: &UVec2| (size.max_element() > 1).then(|| (size / 2).max(UVec2::ONE));
+    let sizes: Vec<_> = std::iter::successors(Some(image.size()), half).collect();
+    let bytes = |size: &UVec2| 4 * size.element_product() as usize;
+    image.texture_descriptor.mip_level_count = sizes.len() as u32;
+    let data = image.data.as_mut().unwrap();
+    data.reserve_exact(sizes[1..].iter().map(bytes).sum());
+    data.resize(sizes.iter().map(bytes).sum(), 0);
+    let options = ResizeOptions::new()
+        .resize_alg(ResizeAlg::Convolution(FilterType::Box))
+        .use_alpha(weighs_alpha);
+    let (mut resizer, mut rest) = (Resizer::new(), &mut data[..]);
+    for [from, to] in sizes.array_windows() {
+        let level = rest.split_off_mut(..bytes(from)).unwrap();
+        let level = images::ImageRef::new(from.x, from.y, level, PixelType::U8x4).unwrap();
+        let mut next =
+            images::Image::from_slice_u8(to.x, to.y, &mut rest[..bytes(to)], PixelType::U8x4)
+                .unwrap();
+        resizer.resize(&level, &mut next, &options).unwrap();
+    }
 }
 
 pub fn run(bench: &mut Bench) {
@@ -63,7 +87,7 @@ pub fn run(bench: &mut Bench) {
             };
             let baseline = || {
                 let mut copy = image.clone();
-                timed(|| generate_mips_texture(&mut copy, &default(), &mut 0).unwrap())
+                timed(|| append_resized(&mut copy, case == "alpha"))
             };
             bench.compare(
                 &format!("mips/{case}{threads}"),

@@ -2,10 +2,7 @@
 
 use bevy::{core_pipeline::prepass::DepthPrepass, prelude::*};
 use bevy_texel::{cli::Headless, prelude::*};
-use bevy_water::material::{
-    StandardWaterMaterial, WATER_FRAGMENT_SHADER_HANDLE, WATER_VERTEX_SHADER_HANDLE,
-    WaterMaterialPlugin,
-};
+use bevy_water::material::{StandardWaterMaterial, WaterMaterialPlugin};
 
 use crate::{
     Bench, HD, UHD,
@@ -41,18 +38,6 @@ fn water(size: UVec2, ours: bool) -> Headless {
         let lake = world.load_asset::<WaterMaterial>("materials/lake.water.ron");
         world.spawn((surface, MeshMaterial3d(lake)));
     } else {
-        // It embeds these two, but looks for them in the game's own asset folder.
-        let stages = [
-            ("vertex", WATER_VERTEX_SHADER_HANDLE),
-            ("fragment", WATER_FRAGMENT_SHADER_HANDLE),
-        ];
-        for (stage, embedded) in stages {
-            let wanted = world.load_asset::<Shader>(format!("shaders/water_{stage}.wgsl"));
-            let mut shaders = world.resource_mut::<Assets<Shader>>();
-            let shader = shaders.get(&embedded).unwrap().clone();
-            shaders.insert(&wanted, shader).unwrap();
-            std::mem::forget(wanted);
-        }
         let mut lake = StandardWaterMaterial::default();
         (lake.base.alpha_mode, lake.base.perceptual_roughness) = (AlphaMode::Blend, 0.22);
         lake.extension.coord_scale = Vec2::splat(128.0);

@@ -1,12 +1,16 @@
 //! [`BlinnPhongMaterial`].
 
 mod render;
+mod style;
 
 use bevy::prelude::*;
 
 use crate::{
     file::{
-        Fields, Format, attributes::NoEffect, dependencies::asset_with_dependencies, schema::field,
+        Fields, Format,
+        attributes::{NoEffect, OtherScale},
+        dependencies::asset_with_dependencies,
+        schema::field,
     },
     material::{
         BumpMap, MISSING, MaterialState, NormalMap, ReflectTexelMaterial, ReflectionMap, Shading,
@@ -14,6 +18,8 @@ use crate::{
     },
     problems::Flaw,
 };
+
+pub use style::{Rim, Toon, Wind};
 
 pub(crate) fn plugin(app: &mut App) {
     app.register_texel_format::<BlinnPhongMaterial>("blinn_phong.ron");
@@ -51,7 +57,7 @@ pub struct BlinnPhongMaterial {
     /// The highlight's colour; black turns it off.
     pub specular: Color,
     /// Higher is a smaller, brighter highlight.
-    #[reflect(@0.0..=8192.0_f32)]
+    #[reflect(@0.0..=8192.0_f32, @ROUGHNESS)]
     pub shininess: f32,
     /// At 1 the diffuse colour moves into the highlight, as on a metal.
     #[reflect(@0.0..=1.0_f32)]
@@ -71,6 +77,9 @@ pub struct BlinnPhongMaterial {
     /// As in glTF: blue scales `metallic`, and green the roughness that `shininess` stands for.
     /// A material has this or a `specular_map`.
     pub metallic_roughness_map: Option<TextureMap>,
+    /// How rough each place is. It multiplies the roughness, or stands alone if that is at its default.
+    #[reflect(@NoEffect(not_under_gouraud))]
+    pub roughness_map: Option<TextureMap>,
     /// Where the surface glows. It multiplies `emissive`.
     pub emissive_map: Option<TextureMap>,
     /// Darkens the shade in creases: its red multiplies the ambient light.
@@ -86,6 +95,12 @@ pub struct BlinnPhongMaterial {
     pub bump_map: Option<BumpMap>,
     /// Mirrors the surroundings.
     pub reflection_map: Option<ReflectionMap>,
+    /// Light in flat bands, as in a cartoon.
+    pub toon: Option<Toon>,
+    /// A lit edge round the shape.
+    pub rim: Option<Rim>,
+    /// Sways the mesh, as for trees and grass.
+    pub wind: Option<Wind>,
     /// Tiles, turns and slides every map but the reflection.
     pub uv: UvTransform,
     /// How alpha is used: `Mask` cuts shapes out, and `Blend` is see-through.
@@ -117,6 +132,23 @@ pub struct BlinnPhongMaterial {
     pub state: MaterialState,
 }
 
+const DEFAULT_SHININESS: f32 = 32.0;
+
+const ROUGHNESS: OtherScale = OtherScale {
+    name: "roughness",
+    hint: "The shininess as glTF gives it, from a mirror at 0 to matte at 1.",
+    to_field: BlinnPhongMaterial::shininess_for,
+    from_field: |shininess| (2.0 / (shininess + 2.0)).sqrt().sqrt(),
+};
+
+impl BlinnPhongMaterial {
+    /// The `shininess` that `roughness` in a file stands for: that of a `StandardMaterial` whose
+    /// `perceptual_roughness` it is.
+    pub fn shininess_for(roughness: f32) -> f32 {
+        (2.0 / roughness.powi(4) - 2.0).clamp(0.0, 8192.0)
+    }
+}
+
 impl Default for BlinnPhongMaterial {
     fn default() -> Self {
         Self {
@@ -124,7 +156,7 @@ impl Default for BlinnPhongMaterial {
             diffuse: Color::WHITE,
             ambient: Color::WHITE,
             specular: Color::srgb_u8(0x38, 0x38, 0x38),
-            shininess: 32.0,
+            shininess: DEFAULT_SHININESS,
             metallic: 0.0,
             sheen: 0.0,
             emissive: Color::BLACK,
@@ -132,12 +164,16 @@ impl Default for BlinnPhongMaterial {
             diffuse_map: None,
             specular_map: None,
             metallic_roughness_map: None,
+            roughness_map: None,
             emissive_map: None,
             occlusion_map: None,
             occlusion_strength: 1.0,
             normal_map: None,
             bump_map: None,
             reflection_map: None,
+            toon: None,
+            rim: None,
+            wind: None,
             uv: default(),
             alpha_mode: AlphaMode::Opaque,
             transmission: 0.0,
@@ -178,20 +214,27 @@ impl From<Handle<Image>> for BlinnPhongMaterial {
 
 fn not_under_gouraud(material: &Fields) -> Option<&'static str> {
     (field(material, "shading") == Some(&Shading::Gouraud))
-        .then_some("Gouraud shading has no normal or bump maps.")
+        .then_some("Gouraud shading has no normal, bump or roughness maps.")
 }
 
 asset_with_dependencies!(BlinnPhongMaterial);
 
 impl Format for BlinnPhongMaterial {
     fn check(&self) -> Result<(), Flaw> {
-        if self.specular_map.is_some() && self.metallic_roughness_map.is_some() {
-            return Err(Flaw::new(
+        let others = [
+            ("specular_map", &self.specular_map),
+            ("roughness_map", &self.roughness_map),
+        ];
+        match others
+            .iter()
+            .find(|(_, map)| map.is_some() && self.metallic_roughness_map.is_some())
+        {
+            Some((other, _)) => Err(Flaw::new(
                 "metallic_roughness_map",
-                "cannot go with a `specular_map`",
-            ));
+                format!("cannot go with a `{other}`"),
+            )),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn fallback() -> Option<Self> {

@@ -1,7 +1,7 @@
 //! From a [`BlinnPhongMaterial`] to its bindings and pipelines.
 
 use bevy::{
-    asset::{load_internal_asset, uuid_handle},
+    asset::uuid_handle,
     mesh::MeshVertexBufferLayoutRef,
     pbr::{MaterialPipeline, MaterialPipelineKey, MeshPipelineKey},
     prelude::*,
@@ -11,19 +11,22 @@ use bevy::{
             Face, RenderPipelineDescriptor, ShaderType, SpecializedMeshPipelineError,
         },
     },
-    shader::{ShaderRef, load_shader_library},
+    shader::ShaderRef,
 };
 
-use super::{BlinnPhongMaterial, Cull};
+use super::{BlinnPhongMaterial, Cull, DEFAULT_SHININESS};
 use crate::{
     material::{
-        MISSING, MapSlot, MapSource, MaterialState, NormalData, Shading, TexelMaterial, UvData,
-        Variant,
+        MISSING, MapSlot, MapSource, MaterialState, MotionData, NormalData, Shading, TexelMaterial,
+        UvData, Variant,
         bind_group::texel_bind_group,
         maps::{cube_reflection, sphere_reflection, uv_matrix},
     },
-    mipmap::TextureRole::{Color, Data, Normal},
-    view::wgsl::{add_module, with_constants},
+    mipmap::{
+        Channel,
+        TextureRole::{Color, Data, Normal},
+    },
+    view::wesl::{add_module, add_shader, with_constants},
 };
 
 const SHADER: Handle<Shader> = uuid_handle!("6f0a9c1e-3b57-4d28-9e61-7c2b8d4a5f10");
@@ -48,14 +51,24 @@ const FEATURES: [(&str, u32); 10] = [
 
 pub(super) fn load_shaders(app: &mut App) {
     if app.get_sub_app(RenderApp).is_some() {
-        load_shader_library!(app, "gouraud.wgsl");
-        load_shader_library!(app, "steps.wgsl");
+        add_module(app, "bevy_texel::gouraud", include_str!("gouraud.wesl"));
+        add_module(app, "bevy_texel::blinn_phong", include_str!("steps.wesl"));
         add_module(
             app,
-            "surface.wgsl",
-            with_constants(include_str!("surface.wgsl"), &FEATURES),
+            "bevy_texel::blinn_phong_style",
+            include_str!("style.wesl"),
         );
-        load_internal_asset!(app, SHADER, "entry.wgsl", Shader::from_wgsl);
+        add_module(
+            app,
+            "bevy_texel::blinn_phong_surface",
+            with_constants(include_str!("surface.wesl"), &FEATURES),
+        );
+        add_shader(
+            app,
+            &SHADER,
+            "bevy_texel::blinn_phong::entry",
+            include_str!("entry.wesl"),
+        );
     }
 }
 
@@ -83,6 +96,20 @@ pub struct Uniform {
     occlusion_strength: f32,
     tinted_transmission: f32,
     features: u32,
+    toon_bands: f32,
+    toon_softness: f32,
+    rim_color: Vec3,
+    rim_width: f32,
+    wind: WindData,
+}
+
+#[derive(Default, Reflect, ShaderType)]
+struct WindData {
+    bend: Vec3,
+    /// 0 for the mesh's own.
+    height: f32,
+    painted: Vec4,
+    motion: MotionData,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -90,6 +117,9 @@ pub struct Key {
     /// `None` for an unlit surface.
     shading: Option<Shading>,
     face_normals: bool,
+    toon: bool,
+    rim: bool,
+    wind: bool,
     alpha: AlphaRule,
     tinted_transmission: bool,
     double_sided: bool,
@@ -110,7 +140,16 @@ enum AlphaRule {
 
 impl BlinnPhongMaterial {
     fn lit_shading(&self) -> Option<Shading> {
-        (!self.unlit).then(|| self.state.shading(self.shading))
+        (!self.unlit).then(|| match self.state.shading(self.shading) {
+            // Bands and rims cannot be made at the vertices, and no tier should change an art style.
+            Shading::Gouraud if self.toon.is_some() || self.rim.is_some() => Shading::Phong,
+            shading => shading,
+        })
+    }
+
+    /// Whether maps that change the light at each pixel are drawn.
+    fn lights_pixels(&self) -> bool {
+        !self.unlit && self.state.shading(self.shading) != Shading::Gouraud
     }
 
     fn alpha_rule(&self) -> AlphaRule {
@@ -139,6 +178,7 @@ impl BlinnPhongMaterial {
             &self.emissive_map,
             &self.specular_map,
             &self.metallic_roughness_map,
+            &self.roughness_map,
             &self.occlusion_map,
         ];
         let lit = lit.into_iter().flatten().filter(|_| !self.unlit);
@@ -172,10 +212,7 @@ impl BlinnPhongMaterial {
 
     /// Whether normal and bump maps are drawn.
     fn tilts(&self) -> bool {
-        self.state.allows_normal_maps()
-            && self
-                .lit_shading()
-                .is_some_and(|shading| shading != Shading::Gouraud)
+        self.state.allows_normal_maps() && self.lights_pixels()
     }
 }
 
@@ -187,10 +224,16 @@ impl TexelMaterial for BlinnPhongMaterial {
 
     const BINDINGS: &'static str = "bevy_texel::blinn_phong_bindings";
     const PREPASS_SHADER: Option<Handle<Shader>> = Some(SHADER);
+    const REACH: Option<fn(&Self) -> Vec3> =
+        Some(|material| material.wind.map_or(Vec3::ZERO, |wind| wind.bend().abs()));
     const SLOTS: &'static [MapSlot<Self>] = &[
         MapSlot::new("diffuse_map", Color, |m| {
             MapSource::of(m.diffuse_map.as_ref()).with_alpha(m.alpha_mode, m.diffuse.alpha())
         }),
+        MapSlot::new("toon_ramp", Color, |m: &Self| {
+            MapSource::of(m.toon.as_ref().and_then(|toon| toon.ramp.as_ref())).drawn_if(!m.unlit)
+        })
+        .in_field("toon"),
         MapSlot::new("normal_map", Normal, |m| {
             MapSource::of(m.normal_map.as_ref()).drawn_if(m.tilts())
         }),
@@ -201,6 +244,11 @@ impl TexelMaterial for BlinnPhongMaterial {
         MapSlot::new("metallic_roughness_map", Data, |m| {
             MapSource::of(m.metallic_roughness_map.as_ref()).drawn_if(!m.unlit)
         }),
+        MapSlot::new("roughness_map", Data, |m: &Self| {
+            let is_replaced = MapSource::of(m.metallic_roughness_map.as_ref()).is_some();
+            MapSource::of(m.roughness_map.as_ref()).drawn_if(m.lights_pixels() && !is_replaced)
+        })
+        .red_only(),
         MapSlot::new("specular_map", Color, |m: &Self| {
             let is_replaced = MapSource::of(m.metallic_roughness_map.as_ref()).is_some();
             MapSource::of(m.specular_map.as_ref()).drawn_if(!m.unlit && !is_replaced)
@@ -235,7 +283,11 @@ impl TexelMaterial for BlinnPhongMaterial {
     }
 
     fn speeds(&self) -> Vec<Vec2> {
-        vec![self.uv.scroll]
+        vec![
+            self.uv.scroll,
+            self.wind
+                .map_or(Vec2::ZERO, |wind| wind.cycles_per_second()),
+        ]
     }
 
     fn uniform(&self) -> Uniform {
@@ -252,7 +304,10 @@ impl TexelMaterial for BlinnPhongMaterial {
         Uniform {
             diffuse: diffuse.to_linear().to_vec4(),
             specular: self.specular.to_linear().to_vec3(),
-            shininess: self.shininess,
+            shininess: match self.shininess {
+                DEFAULT_SHININESS if state.has_map("roughness_map") && self.lights_pixels() => 0.0,
+                shininess => shininess,
+            },
             emissive: self.emissive.to_linear().to_vec3() * self.emissive_strength,
             cutoff: match state.alpha_mode(self.alpha_mode) {
                 AlphaMode::Mask(cutoff) => cutoff,
@@ -280,6 +335,18 @@ impl TexelMaterial for BlinnPhongMaterial {
             occlusion_strength: self.occlusion_strength,
             tinted_transmission: self.tinted_transmission,
             features: self.features(),
+            toon_bands: self.toon.as_ref().map_or(2.0, |toon| toon.bands as f32),
+            toon_softness: self.toon.as_ref().map_or(0.0, |toon| toon.softness),
+            rim_color: self
+                .rim
+                .map_or(Vec3::ZERO, |rim| rim.color.to_linear().to_vec3()),
+            rim_width: self.rim.map_or(0.0, |rim| rim.width),
+            wind: self.wind.map_or_else(default, |wind| WindData {
+                bend: wind.bend(),
+                height: wind.height.unwrap_or(0.0),
+                painted: wind.painted.map_or(Vec4::ZERO, Channel::mask),
+                motion: state.cycles(1, wind.cycles_per_second()),
+            }),
         }
     }
 
@@ -287,6 +354,9 @@ impl TexelMaterial for BlinnPhongMaterial {
         Key {
             shading: self.lit_shading(),
             face_normals: self.state.shading(self.shading) == Shading::Flat,
+            toon: self.toon.is_some() && !self.unlit,
+            rim: self.rim.is_some() && !self.unlit,
+            wind: self.wind.is_some_and(|wind| wind.strength > 0.0),
             alpha: self.alpha_rule(),
             tinted_transmission: self.reads_view_transmission_texture(),
             double_sided: self.double_sided,
@@ -373,6 +443,7 @@ impl Material for BlinnPhongMaterial {
             true => own.alpha != AlphaRule::Opaque,
             false => own.alpha == AlphaRule::Mask && !coverage,
         };
+        variant.flag("WIND", own.wind);
         variant.flag("ALPHA_MASK", masks);
         variant.flag("CUTS_OUT", masks || is_extended);
         variant.flag("EXTENDED", is_extended);
@@ -407,6 +478,8 @@ impl Material for BlinnPhongMaterial {
             variant.flag("ALPHA_TO_COVERAGE", coverage);
         } else {
             variant.flag("UNLIT", own.shading.is_none());
+            variant.flag("TOON", own.toon);
+            variant.flag("NOTES_SHARES", own.toon || own.rim);
             variant.flag("GOURAUD", is_gouraud);
             variant.flag("PASSES_MATERIAL", variant.is_bindless() && has_room);
             variant.flag("ALPHA_PREMULTIPLIED", own.alpha == AlphaRule::Premultiplied);

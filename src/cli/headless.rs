@@ -139,7 +139,7 @@ impl Headless {
         let target = world.resource_mut::<Assets<Image>>().add(image);
         let image = target.clone();
         world.add_observer(
-            move |added: On<Add, Camera>, mut targets: Query<&mut RenderTarget>| {
+            move |added: On<Add<Camera>>, mut targets: Query<&mut RenderTarget>| {
                 if let Ok(mut target) = targets.get_mut(added.entity)
                     && matches!(*target, RenderTarget::Window(_))
                 {
@@ -260,7 +260,10 @@ impl Headless {
         device
             .poll(PollType::wait_indefinitely())
             .expect("the copy finishes");
-        let bytes = buffer.slice(..).get_mapped_range();
+        let bytes = buffer
+            .slice(..)
+            .get_mapped_range()
+            .expect("the buffer is mapped");
         let rows = bytes
             .chunks(row)
             .map(|row| &row.as_chunks().0[..size.x as usize]);

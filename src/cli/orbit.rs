@@ -1,7 +1,7 @@
 //! A camera that turns about a point.
 
 use bevy::{
-    input::mouse::{AccumulatedMouseMotion, AccumulatedMouseScroll, MouseScrollUnit},
+    input::mouse::{AccumulatedMouseMotion, AccumulatedMouseScroll, MouseScrollPixelsPerLine},
     prelude::*,
 };
 
@@ -26,6 +26,7 @@ pub(super) fn orbit(
     buttons: Res<ButtonInput<MouseButton>>,
     motion: Res<AccumulatedMouseMotion>,
     scroll: Res<AccumulatedMouseScroll>,
+    pixels_per_line: Res<MouseScrollPixelsPerLine>,
 ) {
     for (mut orbit, mut transform) in &mut cameras {
         if buttons.pressed(MouseButton::Left) {
@@ -35,12 +36,7 @@ pub(super) fn orbit(
             let slide = Vec3::new(-motion.delta.x, motion.delta.y, 0.0) * orbit.distance * 0.001;
             orbit.target += transform.rotation * slide;
         }
-        let notches = match scroll.unit {
-            MouseScrollUnit::Line => scroll.delta.y,
-            MouseScrollUnit::Pixel => {
-                scroll.delta.y / MouseScrollUnit::SCROLL_UNIT_CONVERSION_FACTOR
-            }
-        };
+        let notches = scroll.to_lines(&pixels_per_line).delta.y;
         if notches != 0.0 {
             orbit.distance = (orbit.distance * ops::powf(0.9, notches))
                 .clamp(orbit.reach * 0.01, orbit.reach * 20.0);

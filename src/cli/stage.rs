@@ -153,7 +153,7 @@ impl StageOptions {
                 View::MipLevel => DebugMode::MipLevel,
                 View::Normals => DebugMode::Normals,
             };
-            app.add_observer(move |added: On<Add, SceneCamera>, mut commands: Commands| {
+            app.add_observer(move |added: On<Add<SceneCamera>>, mut commands: Commands| {
                 commands.entity(added.entity).insert(DebugView::from(mode));
             });
         }

@@ -58,7 +58,7 @@ impl From<&StandardMaterial> for BlinnPhongMaterial {
         Self {
             diffuse: standard.base_color,
             specular: specular.with_alpha(1.0).into(),
-            shininess: (2.0 / standard.perceptual_roughness.powi(4) - 2.0).clamp(0.0, 8192.0),
+            shininess: Self::shininess_for(standard.perceptual_roughness),
             metallic: standard.metallic,
             // Bevy fades its ambient highlight out below a reflectance of 2%.
             sheen: (specular.to_vec3().element_sum() * 16.5).min(1.0),

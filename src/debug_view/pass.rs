@@ -14,9 +14,9 @@ use bevy::{
         renderer::{RenderAdapterInfo, RenderContext, RenderDevice, RenderQueue, ViewQuery},
         settings::Backends,
         texture::GpuImage,
-        view::{ExtractedView, ViewDepthTexture, ViewTarget},
+        view::{ExtractedView, ViewDepthStencilTexture, ViewTarget},
     },
-    shader::{ShaderDefVal, load_shader_library},
+    shader::ShaderDefVal,
 };
 
 use super::{
@@ -24,14 +24,17 @@ use super::{
     shadow_maps::{LightKind, ShadowMap, ShadowMaps},
 };
 use crate::{
-    view::frame::{self, FrameSystems, SharedFrame, ViewDebug, ViewFrame},
+    view::{
+        frame::{self, FrameSystems, SharedFrame, ViewDebug, ViewFrame},
+        wesl::add_module,
+    },
     warming::rehearsal::Rehearsal,
 };
 
 pub(super) fn plugin(app: &mut App) {
-    embedded_asset!(app, "debug_view.wgsl");
-    load_shader_library!(app, "packing.wgsl");
-    let shader = load_embedded_asset!(app, "debug_view.wgsl");
+    embedded_asset!(app, "debug_view.wesl");
+    add_module(app, "bevy_texel::packing", include_str!("packing.wesl"));
+    let shader = load_embedded_asset!(app, "debug_view.wesl");
     app.sub_app_mut(RenderApp)
         .init_resource::<Requests>()
         .insert_resource(Pipelines {
@@ -124,7 +127,7 @@ fn prepare_views(
     }
 }
 
-/// Mirrors `debug_view.wgsl`.
+/// Mirrors `debug_view.wesl`.
 #[derive(Default, ShaderType)]
 struct Settings {
     source_area: Vec4,
@@ -302,7 +305,7 @@ struct Draws(Vec<Draw>);
 
 fn prepare_draws(
     requests: Res<Requests>,
-    cameras: Query<(&ExtractedView, &ViewDepthTexture)>,
+    cameras: Query<(&ExtractedView, &ViewDepthStencilTexture)>,
     shadow_maps: ShadowMaps,
     images: Res<RenderAssets<GpuImage>>,
     (view_keys, samplers): (Res<ViewKeyCache>, Res<ShadowSamplers>),
@@ -329,7 +332,7 @@ fn prepare_draws(
             {
                 return;
             }
-            let multisampled_source = map.is_none() && depth.texture.sample_count() > 1;
+            let multisampled_source = map.is_none() && depth.texture().sample_count() > 1;
             let key = Key {
                 view: view_key,
                 job,
@@ -346,7 +349,10 @@ fn prepare_draws(
             };
             let entries = BindGroupEntries::sequential((
                 &buffer,
-                map.map_or(depth.view(), |map| &map.view),
+                map.map_or(
+                    depth.attachment.depth_stencil_views().attachment_view(),
+                    |map| &map.view,
+                ),
                 sampler,
                 &nearest,
             ));

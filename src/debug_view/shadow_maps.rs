@@ -93,7 +93,11 @@ impl ShadowMaps<'_, '_> {
         };
         let local = self.local.get(light);
         Some(ShadowMap {
-            view: map.depth_attachment.view.clone(),
+            view: map
+                .depth_attachment
+                .depth_stencil_views
+                .depth_only_view()?
+                .clone(),
             size: view.viewport.zw().as_vec2(),
             kind,
             index: index as u32,

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     file::{
         Fields,
-        attributes::{NoEffect, PowerOfTwo, shorthands},
+        attributes::{NoEffect, OtherScale, PowerOfTwo, shorthands},
         limits::limits,
         schema::{Kind, field_type, fields_of, innermost, payload, same_name},
         syntax, write,
@@ -226,6 +226,26 @@ impl<'a> Form<'a> {
                     );
                 }
             }
+            let scale = field
+                .get_attribute::<OtherScale>()
+                .filter(|scale| info.field(scale.name).is_none());
+            let before = self.changes.len();
+            if let Some(scale) = scale {
+                let number = value(name).and_then(|value| value.try_downcast_ref());
+                let rounded =
+                    number.map(|number| ((scale.from_field)(*number) * 1000.0).round() / 1000.0);
+                let other = Field {
+                    path: within(path, scale.name),
+                    name: scale.name,
+                    docs: scale.hint,
+                    is_power_of_two: false,
+                    info: <f32 as bevy::reflect::Typed>::type_info(),
+                    limits: Some(0.0..=1.0),
+                    live: rounded.as_ref().map(PartialReflect::as_partial_reflect),
+                    disabled: None,
+                };
+                self.field(ui, other);
+            }
             let disabled = field
                 .get_attribute()
                 .and_then(|NoEffect(reason)| reason(live));
@@ -242,6 +262,13 @@ impl<'a> Form<'a> {
                     disabled,
                 },
             );
+            // A file may have only one of the two, so setting either takes the other out.
+            if let Some((scale, (set, Some(_)))) = scale.zip(self.changes.get(before)) {
+                let both = [name, scale.name].map(|name| within(path, name));
+                let other = both.into_iter().find(|other| other != set);
+                self.changes
+                    .splice(before..before, other.map(|other| (other, None)));
+            }
         }
     }
 

@@ -184,7 +184,7 @@ fn forget_removed_contexts(
     cameras: Extract<Query<RenderEntity, Without<EguiContext>>>,
     mut commands: Commands,
 ) {
-    for camera in cameras.iter_many(removed.read()) {
+    for camera in cameras.iter_many(removed.read()).matched() {
         commands.entity(camera).try_remove::<EguiCameraView>();
     }
 }

@@ -28,6 +28,17 @@ pub(crate) struct PowerOfTwo;
 #[cfg_attr(not(feature = "editor"), expect(dead_code))]
 pub(crate) struct NoEffect(pub fn(&super::Fields) -> Option<&'static str>);
 
+/// On a number: files may give it under another name, on a scale from 0 to 1.
+#[derive(Clone, Reflect)]
+#[reflect(opaque)]
+#[cfg_attr(not(feature = "editor"), expect(dead_code))]
+pub(crate) struct OtherScale {
+    pub name: &'static str,
+    pub hint: &'static str,
+    pub to_field: fn(f32) -> f32,
+    pub from_field: fn(f32) -> f32,
+}
+
 /// On a struct of optional fields that is laid over others of its kind, as a preset is. A file
 /// can give one in place wherever an [`Embeds`] type stands.
 #[derive(Clone, Reflect)]

@@ -11,10 +11,10 @@ use bevy::{
 use ron2::{Span, ast::Expr};
 
 use super::{
-    attributes::{FilePath, Layered, PathPattern, shorthands},
+    attributes::{FilePath, Layered, OtherScale, PathPattern, shorthands},
     color,
     limits::{WIDEST, limits, within},
-    node::{Node, Origin, Record, Value, variant},
+    node::{Node, Origin, Record, Value, copy_of, variant},
     schema::{Kind, field_type, fields_of, innermost, payload, same_name, spelled},
     syntax,
 };
@@ -235,7 +235,7 @@ impl Checker<'_> {
         let inner = match (info.variant(name).and_then(payload), &inner[..]) {
             (None, []) => None,
             (Some(takes), [inner]) => match self.value(inner, takes, field)? {
-                Value::Leaf(inner) => Some(inner.as_ref().to_dynamic()),
+                Value::Leaf(inner) => Some(copy_of(&*inner)),
                 _ => unreachable!("variants hold numbers and colours"),
             },
             (None, _) => return Err(self.expected(expr, field, &format!("`{name}` alone"))),
@@ -318,7 +318,7 @@ impl Checker<'_> {
         let named = built_in.into_iter().filter(|known| known.0 == name);
         let fields = named.flat_map(|(_, value)| fields_of(value));
         let fields = fields.filter_map(|(name, value)| {
-            let value = Value::Leaf(innermost(value)?.to_dynamic().into());
+            let value = Value::Leaf(copy_of(innermost(value)?).into());
             let origin = self.origin(expr.span());
             Some((name, Node { origin, value }))
         });
@@ -341,6 +341,11 @@ impl Checker<'_> {
         let shorthands = shorthands(info);
         let mut names = info.field_names().to_vec();
         names.extend(shorthands.iter().map(|shorthand| shorthand.name));
+        let scales: Vec<(_, &OtherScale)> = (info.iter())
+            .filter_map(|field| Some((field.name(), field.get_attribute()?)))
+            .filter(|(_, scale): &(_, &OtherScale)| info.field(scale.name).is_none())
+            .collect();
+        names.extend(scales.iter().map(|(_, scale)| scale.name));
         names.extend(extends.then_some("extends"));
         let written = syntax::fields(expr).ok_or_else(|| {
             let message = format!(
@@ -360,14 +365,16 @@ impl Checker<'_> {
                 return Err(self.error(&entry.name.span, message));
             }
             let declared = info.field(name);
+            let is_scale = scales.iter().any(|(_, scale)| scale.name == name);
             let field = Field {
                 name,
-                limits: declared.and_then(limits),
+                limits: declared.and_then(limits).or(is_scale.then_some(0.0..=1.0)),
                 is_path: declared.is_some_and(|field| field.has_attribute::<FilePath>()),
                 is_pattern: declared.is_some_and(|field| field.has_attribute::<PathPattern>()),
             };
             let shorthand = shorthands.iter().find(|shorthand| shorthand.name == name);
             let takes = declared.map(field_type).or(shorthand.map(|s| (s.takes)()));
+            let takes = takes.or(is_scale.then(<f32 as bevy::reflect::Typed>::type_info));
             let node = self.node(&entry.value, |this| match takes {
                 Some(takes) => this.value(&entry.value, takes, &field),
                 None => this.parent(syntax::without_some(&entry.value), format, &field),
@@ -383,6 +390,23 @@ impl Checker<'_> {
                     }
                 }
             }
+        }
+        for (name, scale) in scales {
+            let Some(mut node) = record.take(scale.name) else {
+                continue;
+            };
+            if record.get(name).is_some() {
+                let other = scale.name;
+                return Err(node.origin.error(format!(
+                    "`{other}` and `{name}` set the same thing; keep one"
+                )));
+            }
+            if let Value::Leaf(number) = &node.value
+                && let Some(number) = number.try_downcast_ref()
+            {
+                node.value = leaf((scale.to_field)(*number));
+            }
+            record.fields.push((name, node));
         }
         let parent = record.take("extends");
         record.extends = parent

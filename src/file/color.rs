@@ -1,7 +1,10 @@
 //! Colours in files: `"#rrggbb"`, sRGB numbers, or numbers in a named space. The last two make
 //! it possible to write any colour exactly.
 
-use bevy::prelude::*;
+use bevy::{
+    color::{Okhsla, Okhsva, Okhwba},
+    prelude::*,
+};
 use ron2::ast::Expr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -46,7 +49,7 @@ macro_rules! spaces {
     };
 }
 spaces!(
-    Srgba, LinearRgba, Hsla, Hsva, Hwba, Laba, Lcha, Oklaba, Oklcha, Xyza
+    Srgba, LinearRgba, Hsla, Hsva, Hwba, Laba, Lcha, Oklaba, Oklcha, Xyza, Okhsla, Okhsva, Okhwba
 );
 
 /// The error is the rest of a sentence that starts with the field's name.

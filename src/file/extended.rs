@@ -58,7 +58,7 @@ where
         let (mut own, mut base) = (DynamicStruct::default(), DynamicStruct::default());
         // These defaults spare the extension a `#[reflect(Default)]`.
         for (name, value) in fields_of(&E::default()) {
-            own.insert_boxed(name, value.to_dynamic());
+            own.insert_boxed(name, value.to_dynamic().ok()?);
         }
         for (name, value) in fields.iter_fields() {
             let part = if has_field::<E>(name) {
@@ -66,7 +66,7 @@ where
             } else {
                 &mut base
             };
-            part.insert_boxed(name.to_owned(), value.to_dynamic());
+            part.insert_boxed(name.to_owned(), value.to_dynamic().ok()?);
         }
         Some(Self {
             base: B::from_fields(&base)?,

@@ -98,6 +98,11 @@ pub(super) fn variant(name: &str, inner: Option<Box<dyn PartialReflect>>) -> Dyn
     DynamicEnum::new(name, body)
 }
 
+/// A copy of a value that a file can hold.
+pub(super) fn copy_of(value: &dyn PartialReflect) -> Box<dyn PartialReflect> {
+    value.to_dynamic().expect("a file's values can be cloned")
+}
+
 impl Node {
     /// The checked value; what the node leaves out takes its default.
     pub(super) fn typed(
@@ -129,7 +134,7 @@ impl Node {
             (Kind::Optional(inner), _) => {
                 Box::new(variant("Some", Some(self.reflected(inner, handles))))
             }
-            (_, Value::Leaf(leaf)) => leaf.as_ref().to_dynamic(),
+            (_, Value::Leaf(leaf)) => copy_of(&**leaf),
             (Kind::Text, Value::Link(path)) => Box::new(path_text(path)),
             (Kind::Image, Value::Link(path)) => Box::new(handles.load::<Image>(path)),
             (Kind::Embedded(embeds), Value::Link(path)) => {

@@ -22,9 +22,15 @@ use crate::view::frame::SharedFrame;
 #[derive(Resource)]
 struct Adoption<M: Material> {
     base: Base<M>,
-    /// Extracted, and not prepared yet. Each has its value if its bind group may need fitting.
-    waiting: HashMap<AssetId<M>, Option<M>>,
+    /// Extracted, and not prepared yet.
+    waiting: HashMap<AssetId<M>, Waiting<M>>,
     adopted: HashSet<AssetId<M>>,
+}
+
+struct Waiting<M> {
+    /// `None` unless its bind group may need fitting.
+    value: Option<M>,
+    moves_vertices: bool,
 }
 
 pub(super) fn plugin<M>(app: &mut App, base: Base<M>)
@@ -69,9 +75,11 @@ fn note_extracted<M: Material<Data: Eq + Hash + Clone> + Reflect>(
     }
     for (id, material) in &extracted.extracted {
         let is_tight = adoption.base.of(material).state().limits.device.is_tight();
-        adoption
-            .waiting
-            .insert(*id, is_tight.then(|| material.clone()));
+        let waiting = Waiting {
+            value: is_tight.then(|| material.clone()),
+            moves_vertices: adoption.base.of(material).reach() != Vec3::ZERO,
+        };
+        adoption.waiting.insert(*id, waiting);
     }
 }
 
@@ -89,30 +97,45 @@ fn adopt<M: Material>(
         waiting,
         adopted,
     } = &mut *adoption;
-    waiting.retain(|id, value| {
-        let material = prepared.get_mut(*id);
-        let Some(properties) = material.and_then(|material| Arc::get_mut(&mut material.properties))
-        else {
-            return true;
-        };
-        draw_functions.install(properties);
-        follow_base(properties, &base.kind);
-        if let (Some(value), Some(layout), false) =
-            (value, &properties.material_layout, properties.bindless)
-        {
-            let layout = pipelines.get_bind_group_layout(layout);
-            if let Ok(group) = value.unprepared_bind_group(&layout, &device, &mut param, false) {
-                fitted.insert(*id, group.bindings);
+    waiting.retain(
+        |id,
+         Waiting {
+             value,
+             moves_vertices,
+         }| {
+            let material = prepared.get_mut(*id);
+            let Some(properties) =
+                material.and_then(|material| Arc::get_mut(&mut material.properties))
+            else {
+                return true;
+            };
+            draw_functions.install(properties);
+            follow_base(properties, &base.kind, *moves_vertices);
+            if let (Some(value), Some(layout), false) =
+                (value, &properties.material_layout, properties.bindless)
+            {
+                let layout = pipelines.get_bind_group_layout(layout);
+                let mut group = default();
+                if value
+                    .build_bind_group(&layout, &device, &mut param, false, &mut group)
+                    .is_ok()
+                {
+                    fitted.insert(*id, group);
+                }
             }
-        }
-        adopted.insert(*id);
-        false
-    });
+            adopted.insert(*id);
+            false
+        },
+    );
     frame.wanted |= !adopted.is_empty();
 }
 
 /// Gives the shadows and prepasses of a material, extended or not, what its base needs there.
-fn follow_base(properties: &mut MaterialProperties, base: &ReflectTexelMaterial) {
+fn follow_base(
+    properties: &mut MaterialProperties,
+    base: &ReflectTexelMaterial,
+    moves_vertices: bool,
+) {
     // Bevy takes these from the extension alone.
     properties.shadows_enabled &= base.casts_shadows;
     properties.prepass_enabled &= base.has_prepass;
@@ -124,7 +147,10 @@ fn follow_base(properties: &mut MaterialProperties, base: &ReflectTexelMaterial)
         false => prepass::specialize,
     });
     if let Some(shader) = &base.prepass_shader
-        && (has_vertex || has_fragment || properties.alpha_mode != AlphaMode::Opaque)
+        && (moves_vertices
+            || has_vertex
+            || has_fragment
+            || properties.alpha_mode != AlphaMode::Opaque)
     {
         if !has_vertex {
             properties.add_shader(PrepassVertexShader, shader.clone());

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use bevy::{
     prelude::*,
-    reflect::{FromType, GetTypeRegistration, TypeRegistry},
+    reflect::{CreateTypeData, GetTypeRegistration, TypeRegistry},
 };
 
 use super::{MaterialState, TexelMaterial, declarations};
@@ -79,8 +79,8 @@ pub struct ReflectTexelMaterial {
     pub(super) moves_vertices: bool,
 }
 
-impl<M: TexelMaterial> FromType<M> for ReflectTexelMaterial {
-    fn from_type() -> Self {
+impl<M: TexelMaterial> CreateTypeData<M> for ReflectTexelMaterial {
+    fn create_type_data((): ()) -> Self {
         Self {
             get: |value| Some(value.try_downcast_ref::<M>()?),
             get_mut: |value| Some(value.try_downcast_mut::<M>()?),

@@ -8,8 +8,8 @@ pub use bevy::{
     ecs::system::SystemParamItem,
     render::{
         render_resource::{
-            AsBindGroup, AsBindGroupError, BindGroupLayout, BindGroupLayoutEntry,
-            BindlessDescriptor, BindlessSlabResourceLimit, UnpreparedBindGroup,
+            AsBindGroup, AsBindGroupError, BindGroupBuilder, BindGroupLayout, BindGroupLayoutEntry,
+            BindlessDescriptor, BindlessSlabResourceLimit,
         },
         renderer::RenderDevice,
     },
@@ -20,10 +20,11 @@ use bevy::{
     render::{
         render_asset::RenderAssets,
         render_resource::{
-            AUTO_BINDLESS_SLAB_RESOURCE_LIMIT, BindingNumber, BindingResources, BindingType,
+            AUTO_BINDLESS_SLAB_RESOURCE_LIMIT, BindingNumber, BindingType,
             BindlessBufferDescriptor, BindlessIndex, BindlessIndexTableDescriptor,
-            BindlessResourceType, IntoBindGroupLayoutEntryBuilder, OwnedBindingResource, OwnedData,
-            SamplerBindingType, ShaderStages, ShaderType, TextureSampleType, TextureViewDimension,
+            BindlessResourceType, IntoBindGroupLayoutEntryBuilder, SamplerBindingType,
+            ShaderStages, ShaderType, TextureSampleType, TextureViewDimension,
+            UnpreparedBindingResource,
             binding_types::{sampler, storage_buffer_read_only_sized, uniform_buffer_sized},
             create_bindless_bind_group_layout_entries,
             encase::{UniformBuffer, internal::WriteInto},
@@ -54,15 +55,15 @@ macro_rules! texel_bind_group {
                 fn bind_group_data(&self) -> Self::Data {
                     group::key(self)
                 }
-                fn unprepared_bind_group(
+                fn build_bind_group(
                     &self,
                     _: &group::BindGroupLayout,
                     device: &group::RenderDevice,
                     images: &mut group::SystemParamItem<'_, '_, Self::Param>,
                     _: bool,
-                ) -> ::core::result::Result<group::UnpreparedBindGroup, group::AsBindGroupError>
-                {
-                    group::resources(self, device, images)
+                    output: &mut group::BindGroupBuilder,
+                ) -> ::core::result::Result<(), group::AsBindGroupError> {
+                    group::resources(self, device, images, output)
                 }
                 fn bind_group_layout_entries(
                     device: &group::RenderDevice,
@@ -86,13 +87,18 @@ macro_rules! texel_bind_group {
 
 pub(crate) use texel_bind_group;
 
-/// What the uniform holds for each slot. `maps.wgsl` mirrors it.
+/// What the uniform holds for each slot. `maps.wesl` mirrors it.
 #[derive(ShaderType)]
 struct MapData {
     emulation: Emulation,
     matrix: Vec4,
     offset: Vec2,
+    /// The channel to read, or -1 for all.
+    channel: i32,
 }
+
+/// The textures and samplers that an extension can have on any device.
+const ROOM_FOR_EXTENSIONS: u32 = 7;
 
 /// The binding of the array that holds the uniforms of bindless materials.
 pub(super) const UNIFORMS: u32 = 10;
@@ -143,7 +149,8 @@ pub fn resources<M: TexelMaterial>(
     material: &M,
     device: &RenderDevice,
     (images, fallback, live_cuts): &SystemParamItem<Images>,
-) -> Result<UnpreparedBindGroup, AsBindGroupError> {
+    output: &mut BindGroupBuilder,
+) -> Result<(), AsBindGroupError> {
     let state = material.state();
     if state.drawn.is_none() {
         // Bevy's own draw commands would not fit its pipelines.
@@ -154,10 +161,14 @@ pub fn resources<M: TexelMaterial>(
         );
         return Err(AsBindGroupError::RetryNextUpdate);
     }
-    let mut bytes = vec![0; uniform_size::<M>()];
-    let (own, maps) = bytes.split_at_mut(own_size::<M>());
+    let BindGroupBuilder {
+        binding_resources: bindings,
+        data_buffer: bytes,
+    } = output;
+    let start = bytes.len();
+    bytes.resize(start + uniform_size::<M>(), 0);
+    let (own, maps) = bytes[start..].split_at_mut(own_size::<M>());
     encode(&material.uniform(), own);
-    let mut bindings = Vec::with_capacity(binding_count::<M>() as usize);
     for (index, slot) in M::SLOTS.iter().enumerate() {
         let (view, image) = match (state.bound(slot.name), slot.dimension()) {
             (Some((bound, handle)), dimension) => {
@@ -170,6 +181,9 @@ pub fn resources<M: TexelMaterial>(
                     emulation: bound.emulation,
                     matrix: uv_matrix(scale, rotation).to_cols_array().into(),
                     offset,
+                    channel: (slot.source(material).channel)
+                        .filter(|_| !bound.has_moved_channel)
+                        .map_or(-1, |channel| channel as i32),
                 };
                 encode(
                     &data,
@@ -188,17 +202,21 @@ pub fn resources<M: TexelMaterial>(
             (None, _) => (None, &fallback.d2),
         };
         bindings.extend(bindings_of(index).into_iter().zip([
-            OwnedBindingResource::TextureView(
+            UnpreparedBindingResource::TextureView(
                 slot.dimension(),
                 view.unwrap_or_else(|| image.texture_view.clone()),
             ),
-            OwnedBindingResource::Sampler(SamplerBindingType::Filtering, image.sampler.clone()),
+            UnpreparedBindingResource::Sampler(
+                SamplerBindingType::Filtering,
+                image.sampler.clone(),
+            ),
         ]));
     }
-    bindings.push((0, OwnedBindingResource::Data(OwnedData(bytes))));
-    Ok(UnpreparedBindGroup {
-        bindings: BindingResources(bindings),
-    })
+    bindings.push((
+        0,
+        UnpreparedBindingResource::Data(start as u32..bytes.len() as u32),
+    ));
+    Ok(())
 }
 
 #[doc(hidden)]
@@ -243,9 +261,21 @@ pub fn layout<M: TexelMaterial>(
         entries.push(storage_buffer_read_only_sized(false, size).build(UNIFORMS, stages));
         return entries;
     }
+    let limits = device.limits();
+    let most = limits
+        .max_sampled_textures_per_shader_stage
+        .min(limits.max_samplers_per_shader_stage);
+    let room = most.saturating_sub(ROOM_FOR_EXTENSIONS) as usize;
     let mut entries = vec![uniform_buffer_sized(false, size).build(0, stages)];
     for (index, slot) in M::SLOTS.iter().enumerate() {
         let [texture_binding, sampler_binding] = bindings_of(index);
+        // Bevy makes this layout with an extension's entries added. One that no stage sees does not
+        // count towards the limits, and `fit` shows it to the pipelines that need it.
+        let stages = if index < room {
+            stages
+        } else {
+            ShaderStages::NONE
+        };
         let texture = BindingType::Texture {
             sample_type: TextureSampleType::Float { filterable: true },
             view_dimension: slot.dimension(),

@@ -2,9 +2,10 @@
 //! in view.
 
 use bevy::{
-    asset::UntypedAssetId,
+    asset::{AssetEventSystems, UntypedAssetId},
     camera::{primitives::Aabb, visibility::VisibilitySystems},
     ecs::entity::EntityHashMap,
+    platform::collections::HashSet,
     prelude::*,
 };
 
@@ -24,16 +25,24 @@ pub(super) fn plugin<M: Material + Reflect>(app: &mut App) {
         widen_bounds::<M>
             .in_set(BoundsSystems)
             .ambiguous_with(BoundsSystems)
+            .after(AssetEventSystems)
             .after(VisibilitySystems::CalculateBounds)
             .before(VisibilitySystems::CheckVisibility),
     );
 }
 
 #[derive(Component)]
-struct Widened {
+pub(super) struct Widened {
     own: Aabb,
     /// Where the `Aabb` differs from this, Bevy or the game has set a new one.
     wide: Aabb,
+}
+
+impl Widened {
+    /// The mesh's own lowest y, and its height.
+    pub(super) fn own_span(&self) -> [f32; 2] {
+        [self.own.min().y, 2.0 * self.own.half_extents.y]
+    }
 }
 
 fn widen_bounds<M: Material + Reflect>(
@@ -42,8 +51,29 @@ fn widen_bounds<M: Material + Reflect>(
     mut meshes: Query<(&GlobalTransform, &mut Aabb, Option<&Widened>)>,
     materials: Res<Assets<M>>,
     base: Res<Base<M>>,
+    mut events: MessageReader<AssetEvent<M>>,
+    mut moving: Local<HashSet<AssetId<M>>>,
     mut commands: Commands,
 ) {
+    let reach = |id| {
+        materials
+            .get(id)
+            .map_or(Vec3::ZERO, |material| base.of(material).reach())
+    };
+    let had_any = !moving.is_empty();
+    for event in events.read() {
+        if let AssetEvent::Added { id } | AssetEvent::Modified { id } | AssetEvent::Removed { id } =
+            *event
+        {
+            match reach(id) == Vec3::ZERO {
+                true => moving.remove(&id),
+                false => moving.insert(id),
+            };
+        }
+    }
+    if moving.is_empty() && !had_any {
+        return;
+    }
     let others = drawn_instead
         .0
         .iter()
@@ -56,17 +86,21 @@ fn widen_bounds<M: Material + Reflect>(
         let Ok((transform, mut bounds, known)) = meshes.get_mut(entity) else {
             continue;
         };
+        let (was_widened, moves) = (known.is_some(), moving.contains(&material));
+        if !was_widened && !moves {
+            continue;
+        }
         let known = known.filter(|known| known.wide == *bounds);
         let own = known.map_or(*bounds, |known| known.own);
-        let reach = materials
-            .get(material)
-            .map_or(Vec3::ZERO, |material| base.of(material).reach());
-        let margin = transform.affine().matrix3.inverse().abs() * Vec3A::from(reach);
+        let margin = transform.affine().matrix3.inverse().abs() * Vec3A::from(reach(material));
         let wide = Aabb {
             half_extents: own.half_extents + margin,
             ..own
         };
-        if margin.is_finite() && bounds.set_if_neq(wide) {
+        if !moves {
+            bounds.set_if_neq(own);
+            commands.entity(entity).try_remove::<Widened>();
+        } else if margin.is_finite() && (bounds.set_if_neq(wide) || !was_widened) {
             commands.entity(entity).try_insert(Widened { own, wide });
         }
     }

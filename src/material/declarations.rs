@@ -1,4 +1,4 @@
-//! The WGSL module that declares a material's bind group. It gives the same names with and
+//! The WESL module that declares a material's bind group. It gives the same names with and
 //! without bindless, so that no other shader needs to know which is in use.
 
 use std::any::TypeId;
@@ -14,11 +14,11 @@ use super::{
     bind_group::{UNIFORMS, binding_count, bindings_of, map_count},
 };
 
-/// On a struct in a uniform: the WGSL module that has a struct of the same name and fields.
+/// On a struct in a uniform: the WESL module that has a struct of the same name and fields.
 #[derive(Reflect)]
 pub(super) struct DeclaredIn(pub &'static str);
 
-const GROUP: &str = "@group(#{MATERIAL_BIND_GROUP})";
+const GROUP: &str = "@group(constants::MATERIAL_BIND_GROUP)";
 
 pub(super) fn module<M: TexelMaterial>() -> String {
     let mut structs = Vec::new();
@@ -34,15 +34,14 @@ pub(super) fn module<M: TexelMaterial>() -> String {
         .map(|(index, slot)| selection(index, slot))
         .collect();
     let functions: String = slots.map(|(index, slot)| functions(index, slot)).collect();
-    let (path, structs, count) = (M::BINDINGS, structs.concat(), binding_count::<M>());
+    let (structs, count) = (structs.concat(), binding_count::<M>());
     format!(
-        "#define_import_path {path}
-#import bevy_texel::{{maps, sampling}}
+        "import bevy_texel::{{maps, sampling}};
 {structs}
 struct Material {{
 {members}}}
 
-#ifdef BINDLESS
+@if(BINDLESS) {{
 {GROUP} @binding(0) var<storage> index_table: array<array<u32, {count}>>;
 {GROUP} @binding({UNIFORMS}) var<storage> materials: array<Material>;
 var<private> material: Material;
@@ -57,7 +56,7 @@ fn select_material(slot: u32) {{
 fn stored() -> Material {{
     return materials[index_table[row][0]];
 }}
-#else
+}} @else {{
 {GROUP} @binding(0) var<uniform> material: Material;
 
 fn select_material(slot: u32) {{}}
@@ -65,7 +64,7 @@ fn select_material(slot: u32) {{}}
 fn stored() -> Material {{
     return material;
 }}
-#endif
+}}
 {functions}"
     )
 }
@@ -132,9 +131,7 @@ fn type_name(info: Option<&TypeInfo>, structs: &mut Vec<String>) -> String {
 fn selection<M>(index: usize, slot: &MapSlot<M>) -> String {
     let (name, def, [texture, sampler]) = (slot.name, slot.name.to_uppercase(), bindings_of(index));
     format!(
-        "#ifdef {def}
-    {name}_indices = index_table[slot][{texture}] | (index_table[slot][{sampler}] << 16u);
-#endif
+        "    @if({def}) {name}_indices = index_table[slot][{texture}] | (index_table[slot][{sampler}] << 16u);
 "
     )
 }
@@ -146,13 +143,13 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
         "TEXTURE, SAMPLER",
         format!("material.slots[{index}].emulation"),
     );
-    let chosen = format!("maps::chosen(uvs, #{{{def}}}u, material.slots[{index}])");
+    let chosen = format!("maps::chosen(uvs, constants::{def}, material.slots[{index}])");
     let color = |signature: String, body: String| (signature + " -> vec4<f32>", body, "vec4(1.0)");
     let mirrored = |shape: &str| {
         color(
             format!("read_{name}_mirrored(direction: vec3<f32>, blur: f32, spread: f32)"),
             format!(
-                "maps::mirror_{shape}({map}, direction, blur, spread, #{{{def}}}u, {emulation})"
+                "maps::mirror_{shape}({map}, direction, blur, spread, constants::{def}, {emulation})"
             ),
         )
     };
@@ -186,7 +183,9 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
                 ),
                 color(
                     format!("read_{name}_at(at: maps::Coordinates)"),
-                    format!("maps::read_flat({map}, at, #{{{def}}}u, {emulation})"),
+                    format!(
+                        "maps::in_channel(maps::read_flat({map}, at, constants::{def}, {emulation}), constants::{def}, material.slots[{index}].channel)"
+                    ),
                 ),
                 color(
                     format!("read_{name}(uvs: maps::Uvs)"),
@@ -194,7 +193,9 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
                 ),
                 color(
                     format!("read_{name}_near(at: maps::Coordinates, step: vec2<f32>)"),
-                    format!("read_{name}_at(maps::stepped(at, step, #{{{def}}}u, {emulation}))"),
+                    format!(
+                        "read_{name}_at(maps::stepped(at, step, constants::{def}, {emulation}))"
+                    ),
                 ),
                 mirrored("sphere"),
                 color(
@@ -205,7 +206,7 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
                 ),
                 (
                     format!("size_of_{name}() -> vec2<f32>"),
-                    format!("maps::texels_per_unit(sampling::size_of(TEXTURE), #{{{def}}}u)"),
+                    format!("maps::texels_per_unit(sampling::size_of(TEXTURE), constants::{def})"),
                     "vec2(1.0)",
                 ),
                 (
@@ -239,15 +240,13 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
     let bound = with(["texture", "sampler"].map(|kind| format!("{name}_{kind}")));
     format!(
         "
-#ifdef {def}
-#ifdef BINDLESS
+@if({def} && BINDLESS) {{
 var<private> {name}_indices: u32;
-{bindless}#else
+{bindless}}} @elif({def}) {{
 {GROUP} @binding({texture}) var {name}_texture: {texture_type}<f32>;
 {GROUP} @binding({sampler}) var {name}_sampler: sampler;
-{bound}#endif
-#else
-{absent}#endif
+{bound}}} @else {{
+{absent}}}
 "
     )
 }

@@ -20,12 +20,15 @@ use bevy::{
     prelude::*,
     render::{
         RenderApp,
+        material_bind_groups::FallbackBuffer,
+        render_asset::RenderAssets,
         render_phase::{
             AddRenderCommand, CachedRenderPipelinePhaseItem, DrawFunctionId, DrawFunctions,
             RenderCommand, RenderCommandResult, SetItemPipeline, TrackedRenderPass,
         },
         render_resource::PipelineCache,
         renderer::RenderDevice,
+        storage::GpuShaderBuffer,
     },
 };
 
@@ -43,6 +46,8 @@ impl<P: CachedRenderPipelinePhaseItem> RenderCommand<P> for SetFittedGroup {
         SRes<FittedGroups>,
         SRes<PipelineCache>,
         SRes<RenderDevice>,
+        SRes<FallbackBuffer>,
+        SRes<RenderAssets<GpuShaderBuffer>>,
     );
     type ViewQuery = ();
     type ItemQuery = ();
@@ -51,7 +56,7 @@ impl<P: CachedRenderPipelinePhaseItem> RenderCommand<P> for SetFittedGroup {
         item: &P,
         _: (),
         _: Option<()>,
-        (bevys, groups, pipelines, device): SystemParamItem<'w, '_, Self::Param>,
+        (bevys, groups, pipelines, device, fallback, buffers): SystemParamItem<'w, '_, Self::Param>,
         pass: &mut TrackedRenderPass<'w>,
     ) -> RenderCommandResult {
         let pipeline = pipelines.get_render_pipeline_descriptor(item.cached_pipeline());
@@ -60,8 +65,15 @@ impl<P: CachedRenderPipelinePhaseItem> RenderCommand<P> for SetFittedGroup {
             return SetBevysGroup::render(item, (), None, bevys, pass);
         }
         let material = bevys.1.instances.get(&item.main_entity());
-        let group = material
-            .and_then(|material| groups.group(material.asset_id, layout, &device, &pipelines));
+        let group = material.and_then(|material| {
+            groups.group(
+                material.asset_id,
+                layout,
+                &device,
+                &pipelines,
+                (&fallback, &buffers),
+            )
+        });
         let Some(group) = group else {
             return RenderCommandResult::Skip;
         };

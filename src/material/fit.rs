@@ -14,12 +14,15 @@ use bevy::{
     prelude::*,
     render::{
         MainWorld, Render, RenderApp, RenderStartup, RenderSystems,
+        material_bind_groups::FallbackBuffer,
+        render_asset::RenderAssets,
         render_resource::{
-            BindGroup, BindGroupEntry, BindGroupLayoutDescriptor, BindingResources, BindingType,
-            BufferInitDescriptor, BufferUsages, OwnedBindingResource, PipelineCache,
-            RenderPipelineDescriptor, ShaderStages,
+            BindGroup, BindGroupBuilder, BindGroupEntry, BindGroupLayoutDescriptor, BindingType,
+            BufferInitDescriptor, BufferUsages, PipelineCache, RenderPipelineDescriptor,
+            ShaderStages, UnpreparedBindingResource,
         },
         renderer::RenderDevice,
+        storage::GpuShaderBuffer,
     },
 };
 
@@ -59,9 +62,20 @@ pub(super) fn fit_layout<M>(
     is_drawn: &[bool],
     device: DeviceLimits,
 ) -> Vec<usize> {
+    let mut groups = descriptor.layout.clone();
+    let mut needs_hidden_slot = false;
+    for entry in &mut groups[MATERIAL_BIND_GROUP_INDEX].entries {
+        if entry.visibility.is_empty()
+            && let Some(slot) =
+                (0..slots.len()).find(|slot| bindings_of(*slot).contains(&entry.binding))
+        {
+            entry.visibility = ShaderStages::VERTEX_FRAGMENT;
+            needs_hidden_slot |= is_drawn[slot];
+        }
+    }
     let over = |is_kind: fn(&BindingType) -> bool, limit: u8| {
         let in_stage = |stage| {
-            let entries = descriptor.layout.iter().flat_map(|group| &group.entries);
+            let entries = groups.iter().flat_map(|group| &group.entries);
             // Binding arrays have limits of their own.
             let counted = entries.filter(|entry| {
                 entry.visibility.contains(stage) && entry.count.is_none() && is_kind(&entry.ty)
@@ -80,8 +94,10 @@ pub(super) fn fit_layout<M>(
         |ty| matches!(ty, BindingType::Sampler(_)),
         device.samplers,
     ));
-    let layout = &mut descriptor.layout[MATERIAL_BIND_GROUP_INDEX];
-    if excess == 0 || layout.entries.iter().any(|entry| entry.count.is_some()) {
+    let layout = &mut groups[MATERIAL_BIND_GROUP_INDEX];
+    if (excess == 0 && !needs_hidden_slot)
+        || layout.entries.iter().any(|entry| entry.count.is_some())
+    {
         return Vec::new();
     }
     let mut left_out: Vec<_> = (0..slots.len()).rev().collect();
@@ -96,6 +112,7 @@ pub(super) fn fit_layout<M>(
         .map(|index| format!("`{}`", slots[*index].field))
         .collect();
     layout.label = format!("{LABEL}{}", lost.join(", ")).into();
+    descriptor.layout = groups;
     left_out
 }
 
@@ -115,12 +132,12 @@ pub(super) struct FittedGroups {
 
 struct Fitted {
     type_name: &'static str,
-    resources: BindingResources,
+    resources: BindGroupBuilder,
     groups: HashMap<BindGroupLayoutDescriptor, BindGroup>,
 }
 
 impl FittedGroups {
-    pub(super) fn insert<M: Asset>(&mut self, id: AssetId<M>, resources: BindingResources) {
+    pub(super) fn insert<M: Asset>(&mut self, id: AssetId<M>, resources: BindGroupBuilder) {
         let fitted = Fitted {
             type_name: M::short_type_path(),
             resources,
@@ -146,19 +163,25 @@ impl FittedGroups {
         layout: &BindGroupLayoutDescriptor,
         device: &RenderDevice,
         pipelines: &PipelineCache,
+        (fallback, buffers): (&FallbackBuffer, &RenderAssets<GpuShaderBuffer>),
     ) -> Option<BindGroup> {
         let fitted = &mut *lock(self.materials.get(&id)?);
         if let Some(group) = fitted.groups.get(layout) {
             return Some(group.clone());
         }
-        for (_, resource) in fitted.resources.iter_mut() {
-            if let OwnedBindingResource::Data(contents) = resource {
+        let BindGroupBuilder {
+            binding_resources,
+            data_buffer,
+        } = &mut fitted.resources;
+        for (_, resource) in binding_resources.iter_mut() {
+            if let UnpreparedBindingResource::Data(range) = resource {
                 let buffer = BufferInitDescriptor {
                     label: Some("texel_material"),
-                    contents,
+                    contents: &data_buffer[range.start as usize..range.end as usize],
                     usage: BufferUsages::UNIFORM,
                 };
-                *resource = OwnedBindingResource::Buffer(device.create_buffer_with_data(&buffer));
+                *resource =
+                    UnpreparedBindingResource::Buffer(device.create_buffer_with_data(&buffer));
             }
         }
         let kept = fitted
@@ -167,7 +190,7 @@ impl FittedGroups {
             .filter(|(binding, _)| layout.entries.iter().any(|entry| entry.binding == *binding));
         let entries = kept.map(|(binding, resource)| BindGroupEntry {
             binding: *binding,
-            resource: resource.get_binding(),
+            resource: resource.get_binding(fallback, buffers),
         });
         let entries: Vec<_> = entries.collect();
         let group = device.create_bind_group(

@@ -3,12 +3,15 @@
 use bevy::prelude::*;
 
 use super::{MapSource, MaterialState};
-use crate::{mipmap::NormalPacking, sampler::PresetRef};
+use crate::{
+    mipmap::{Channel, NormalPacking},
+    sampler::PresetRef,
+};
 
 /// Declares a map: an image and its preset, then fields of its own with their defaults.
-/// A map that is `on uv_set` has that field and a `transform`, and one that is `with packing` has that.
+/// A map that is `on uv_set` has that field and a `transform`, and one that is `with packing` or `only channel` has that.
 macro_rules! map {
-    ($(#[$meta:meta])* $name:ident $(on $uv_set:ident)? $(with $packing:ident)? { $($(#[$($attribute:tt)*])* $field:ident: $type:ty = $default:expr,)* }) => {
+    ($(#[$meta:meta])* $name:ident $(on $uv_set:ident)? $(with $packing:ident)? $(only $channel:ident)? { $($(#[$($attribute:tt)*])* $field:ident: $type:ty = $default:expr,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Reflect)]
         #[reflect(Default)]
@@ -44,7 +47,7 @@ macro_rules! map {
 
         impl<'a> From<&'a $name> for $crate::material::MapSource<'a> {
             fn from(map: &'a $name) -> Self {
-                Self::new(&map.image, map.sampler.as_ref())$(.on_uv_set(map.$uv_set).transformed(map.transform))?$(.packed(map.$packing))?
+                Self::new(&map.image, map.sampler.as_ref())$(.on_uv_set(map.$uv_set).transformed(map.transform))?$(.packed(map.$packing))?$(.only(map.$channel))?
             }
         }
     };
@@ -53,12 +56,14 @@ pub(crate) use map;
 
 map! {
     /// A picture on a surface.
-    TextureMap on uv_set {
+    TextureMap on uv_set only channel {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
         /// Tiles, turns and shifts this map alone, after the material's `uv`.
         transform: Option<MapTransform> = None,
+        /// Reads this channel alone, as a grey; for a picture that holds several maps.
+        channel: Option<Channel> = None,
     }
 }
 
@@ -82,7 +87,7 @@ map! {
 
 map! {
     /// Grey heights, which tilt the normal.
-    BumpMap on uv_set {
+    BumpMap on uv_set only channel {
         /// Which of the mesh's UV sets, 0 or 1.
         #[reflect(@0.0..=1.0_f32)]
         uv_set: u32 = 0,
@@ -91,6 +96,8 @@ map! {
         /// World units from black to white.
         #[reflect(@-1000.0..=1000.0_f32)]
         depth: f32 = 0.05,
+        /// Reads this channel alone, as a grey; for a picture that holds several maps.
+        channel: Option<Channel> = None,
     }
 }
 

@@ -70,7 +70,7 @@ pub trait TexelMaterial: Material<Data = TexelKey<Self::Key>> + Format {
     /// All that chooses its shader, besides its maps.
     type Key: Copy + Eq + Hash + Send + Sync + 'static;
 
-    /// The import path of the WGSL module that is made for its bindings. That has `material`,
+    /// The import path of the WESL module that is made for its bindings. That has `material`,
     /// `select_material`, and a `read_…` function for each slot.
     const BINDINGS: &'static str;
 
@@ -82,7 +82,8 @@ pub trait TexelMaterial: Material<Data = TexelKey<Self::Key>> + Format {
     /// batch. Mark the clip position `@invariant`, so that all passes agree on depth.
     const PREPASS_SHADER: Option<Handle<Shader>> = None;
 
-    /// How far its shader may move a vertex along each world axis. Its meshes' bounds grow by that.
+    /// How far its shader may move a vertex along each world axis. Its meshes' bounds grow by that,
+    /// and unless it is zero, they are drawn with the `PREPASS_SHADER` in every pass.
     const REACH: Option<fn(&Self) -> Vec3> = None;
 
     /// The field that the plugins keep up to date.

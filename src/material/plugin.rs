@@ -1,15 +1,13 @@
-//! What all materials share: the WGSL modules, the frame's data and the draw commands.
+//! What all materials share: the WESL modules, the frame's data and the draw commands.
 
 use bevy::{
-    asset::load_internal_asset,
     prelude::*,
     render::{RenderApp, renderer::RenderDevice},
-    shader::load_shader_library,
 };
 
 use super::{
     DrawnInstead, LookPlugin, draw, fit, limits, prepass, skybox, tint,
-    variant::{DEPTH_SHADER, SECOND_UV_SET, SKYBOX, TRANSFORMED},
+    variant::{DEPTH_SHADER, ONE_CHANNEL, SECOND_UV_SET, SKYBOX, TRANSFORMED},
 };
 use crate::{
     mipmap::SLOPE_SPREAD_SCALE,
@@ -18,7 +16,7 @@ use crate::{
     texture::TexturePlugin,
     view::{
         frame,
-        wgsl::{add_module, with_constants},
+        wesl::{add_module, add_shader, with_constants},
     },
 };
 
@@ -62,39 +60,44 @@ impl Plugin for ShadingPlugin {
 }
 
 fn add_shaders(app: &mut App) {
-    // Bevy takes a variable that is named like an imported module for an item of this one, and
-    // would wait for it for ever without a word.
-    add_module(app, "root.wgsl", "#define_import_path bevy_texel\n".into());
-    load_shader_library!(app, "shaders/environment.wgsl");
-    load_shader_library!(app, "shaders/geometry.wgsl");
-    load_shader_library!(app, "shaders/lighting.wgsl");
-    load_shader_library!(app, "shaders/output.wgsl");
-    load_shader_library!(app, "shaders/reflectance.wgsl");
-    load_shader_library!(app, "shaders/shadows.wgsl");
-    load_internal_asset!(app, DEPTH_SHADER, "shaders/depth.wgsl", Shader::from_wgsl);
-    macro_rules! add_with_constants {
-        ($file:literal, $constants:expr) => {
-            add_module(app, $file, with_constants(include_str!($file), $constants))
+    macro_rules! add {
+        ($name:literal $(, $constants:expr)?) => {
+            let source = include_str!(concat!("shaders/", $name, ".wesl"));
+            $(let source = with_constants(source, $constants);)?
+            add_module(app, concat!("bevy_texel::", $name), source);
         };
     }
-    add_with_constants!(
-        "shaders/maps.wgsl",
+    add!("environment");
+    add!("geometry");
+    add!("lighting");
+    add!("output");
+    add!("reflectance");
+    add!("shadows");
+    add!("mesh", &tint::CONSTANTS);
+    add!("sampling", &Emulation::CONSTANTS);
+    add!(
+        "maps",
         &[
             ("SECOND_UV_SET", SECOND_UV_SET),
             ("TRANSFORMED", TRANSFORMED),
             ("SKYBOX", SKYBOX),
+            ("ONE_CHANNEL", ONE_CHANNEL),
             ("SLOPE_SPREAD_SCALE", SLOPE_SPREAD_SCALE)
         ]
     );
-    add_with_constants!("shaders/mesh.wgsl", &tint::CONSTANTS);
-    add_with_constants!("shaders/sampling.wgsl", &Emulation::CONSTANTS);
+    add_shader(
+        app,
+        &DEPTH_SHADER,
+        "bevy_texel::depth",
+        include_str!("shaders/depth.wesl"),
+    );
 
     let colors =
         MIP_COLORS.map(|color| format!("vec3<f32>{:?}", (color.red, color.green, color.blue)));
     let colors = format!("const MIP_COLORS = array({});", colors.join(", "));
     add_module(
         app,
-        "shaders/debug.wgsl",
-        include_str!("shaders/debug.wgsl").to_owned() + &colors,
+        "bevy_texel::debug",
+        include_str!("shaders/debug.wesl").to_owned() + &colors,
     );
 }

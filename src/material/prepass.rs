@@ -38,11 +38,11 @@ pub(super) fn plugin(app: &mut App) {
 
 pub(super) fn specialize(
     world: &mut World,
-    key: ErasedMaterialPipelineKey,
+    key: &ErasedMaterialPipelineKey,
     layout: &MeshVertexBufferLayoutRef,
     properties: &Arc<MaterialProperties>,
 ) -> Result<CachedRenderPipelineId, SpecializedMeshPipelineError> {
-    let (key, known) = ((key, layout.clone()), world.resource::<Prepasses>());
+    let (key, known) = ((key.clone(), layout.clone()), world.resource::<Prepasses>());
     if let Some(id) = known.by_key.get(&key) {
         return Ok(*id);
     }
@@ -73,11 +73,12 @@ pub(super) fn specialize(
 /// extension may cut holes under any.
 pub(super) fn specialize_with_fragment(
     world: &mut World,
-    mut key: ErasedMaterialPipelineKey,
+    key: &ErasedMaterialPipelineKey,
     layout: &MeshVertexBufferLayoutRef,
     properties: &Arc<MaterialProperties>,
 ) -> Result<CachedRenderPipelineId, SpecializedMeshPipelineError> {
+    let mut key = key.clone();
     let mesh_key: MeshPipelineKey = key.mesh_key.downcast();
     key.mesh_key = ErasedMeshPipelineKey::new(mesh_key | MeshPipelineKey::MAY_DISCARD);
-    specialize(world, key, layout, properties)
+    specialize(world, &key, layout, properties)
 }

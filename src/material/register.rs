@@ -33,7 +33,7 @@ use crate::{
             follow_and_redirect,
         },
     },
-    view::wgsl::add_module,
+    view::wesl::add_module,
     warming::{Extraction, hold::Holds},
 };
 

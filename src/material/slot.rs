@@ -4,7 +4,7 @@ use bevy::{prelude::*, render::render_resource::TextureViewDimension};
 
 use super::{MapTransform, MaterialState};
 use crate::{
-    mipmap::{NormalPacking, TextureRole},
+    mipmap::{Channel, NormalPacking, TextureRole},
     sampler::PresetRef,
     texture::{
         plan::{Consumer, Shape, Usage},
@@ -16,7 +16,7 @@ pub(super) const MAX_SLOTS: usize = 16;
 
 /// One map of a [`TexelMaterial`](super::TexelMaterial).
 ///
-/// For a slot named `stain`, the material's WGSL gets the def `STAIN` while the map is drawn, and
+/// For a slot named `stain`, the material's shader gets the def `STAIN` while the map is drawn, and
 /// these functions. Without the map they give white.
 ///
 /// | Shape | Functions |
@@ -37,7 +37,7 @@ pub struct MapSlot<M> {
 }
 
 impl<M> MapSlot<M> {
-    /// A flat map. `name` must suit WGSL, and may not end in a digit.
+    /// A flat map. `name` must suit WGSL.
     pub const fn new(
         name: &'static str,
         role: TextureRole,
@@ -105,6 +105,11 @@ impl<M> MapSlot<M> {
     pub(super) fn filled(&self, material: &M, tiles_by_default: bool) -> Option<Slot> {
         let source = self.source(material);
         let (mode, tint) = source.alpha;
+        let (shape, channel) = match (self.shape, source.channel) {
+            (Shape::Heights, Some(channel)) => (Shape::Heights, channel),
+            (Shape::RedOnly, Some(_)) => (Shape::Flat, Channel::R),
+            (shape, _) => (shape, Channel::R),
+        };
         Some(Slot {
             field: self.field,
             image: source.image?.clone(),
@@ -112,8 +117,8 @@ impl<M> MapSlot<M> {
             usage: Usage {
                 tiles_by_default,
                 packing: source.packing,
-                ..Usage::new(Consumer::Texel(self.shape), Some(self.role))
-                    .with_alpha_mode(mode, tint)
+                channel,
+                ..Usage::new(Consumer::Texel(shape), Some(self.role)).with_alpha_mode(mode, tint)
             },
         })
     }
@@ -129,6 +134,7 @@ pub struct MapSource<'a> {
     alpha: (AlphaMode, f32),
     pub(super) is_hidden: bool,
     packing: NormalPacking,
+    pub(super) channel: Option<Channel>,
     pub(super) is_skybox: bool,
 }
 
@@ -168,6 +174,11 @@ impl<'a> MapSource<'a> {
     /// Moves the UVs that the shader passes before the map is read.
     pub fn transformed(self, transform: Option<MapTransform>) -> Self {
         Self { transform, ..self }
+    }
+
+    /// Reads one channel of a flat map, as an opaque grey.
+    pub fn only(self, channel: Option<Channel>) -> Self {
+        Self { channel, ..self }
     }
 
     /// Says where a normal map keeps its directions.

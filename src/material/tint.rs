@@ -21,6 +21,7 @@ use bevy::{
     },
 };
 
+use super::bounds::Widened;
 use crate::view::frame::SharedFrame;
 
 /// Colours or flashes one mesh entity, without a material of its own. It shows on this crate's
@@ -69,8 +70,11 @@ impl Tint {
     }
 
     /// Two texels: the colour; then what the flash adds and the share that it keeps, each as the
-    /// upper half of an `f32`.
-    fn texels(&self) -> Texels {
+    /// upper half of an `f32`, and the mesh's lowest y and its height.
+    fn texels(&self, bounds: Option<&Widened>) -> Texels {
+        let [lowest, height] = bounds
+            .map_or([0.0, 1.0], Widened::own_span)
+            .map(f32::to_bits);
         let bounded = |values: Vec4| {
             values
                 .to_array()
@@ -82,7 +86,7 @@ impl Tint {
             bounded(flash).map(|value| u32::from(half::bf16::from_f32(value).to_bits()));
         [
             bounded(self.color.to_linear().to_vec4()).map(f32::to_bits),
-            [r << 16 | g, b << 16 | kept, 0, 0],
+            [r << 16 | g, b << 16 | kept, lowest, height],
         ]
     }
 }
@@ -94,7 +98,7 @@ const SHIFT: u32 = 16;
 const IN_TAG: u32 = (1 << 11) - 1;
 const TINTS_PER_ROW: u32 = 1024;
 
-/// For `mesh.wgsl`.
+/// For `mesh.wesl`.
 pub(super) const CONSTANTS: [(&str, u32); 3] = [
     ("TINT_SHIFT", SHIFT),
     ("TINT_IN_TAG", IN_TAG),
@@ -136,13 +140,18 @@ pub(super) fn plugin(app: &mut App) {
         );
 }
 
-fn extract(
-    all: Extract<Query<(Entity, Ref<Tint>, Option<Ref<MeshTag>>)>>,
-    mut tints: ResMut<Tints>,
-) {
+/// What gives a mesh an entry in the table.
+type Entry = AnyOf<(Ref<'static, Tint>, Ref<'static, Widened>)>;
+
+fn extract(all: Extract<Query<(Entity, Entry, Option<Ref<MeshTag>>)>>, mut tints: ResMut<Tints>) {
     tints.cleared.clear();
-    let is_new = |(entity, tint, tag): (Entity, Ref<Tint>, Option<Ref<MeshTag>>)| {
-        tint.is_changed()
+    let is_new = |(entity, (tint, bounds), tag): (
+        Entity,
+        (Option<Ref<Tint>>, Option<Ref<Widened>>),
+        Option<Ref<MeshTag>>,
+    )| {
+        tint.is_some_and(|tint| tint.is_changed())
+            || bounds.is_some_and(|bounds| bounds.is_changed())
             || tag.is_some_and(|tag| tag.is_added())
             || !tints.numbers.contains_key(&MainEntity::from(entity))
     };
@@ -158,12 +167,18 @@ fn extract(
             .map(|(entity, _)| entity)
             .filter(|entity| !all.contains(entity.id())),
     );
-    let mut table = vec![Tint::default().texels()];
+    let mut table = vec![Tint::default().texels(None)];
     let mut known = HashMap::new();
     // Meshes with a tag go first, since only the low numbers fit in their flags.
     for with_tags in [true, false] {
-        for (entity, tint, _) in all.iter().filter(|(.., tag)| tag.is_some() == with_tags) {
-            let mut number = *known.entry(tint.texels()).or_insert_with_key(|texels| {
+        for (entity, (tint, bounds), _) in all.iter().filter(|(.., tag)| tag.is_some() == with_tags)
+        {
+            let texels = tint
+                .as_deref()
+                .copied()
+                .unwrap_or_default()
+                .texels(bounds.as_deref());
+            let mut number = *known.entry(texels).or_insert_with_key(|texels| {
                 table.push(*texels);
                 table.len() as u32 - 1
             });

@@ -2,7 +2,7 @@
 
 use bevy::{
     asset::uuid_handle,
-    mesh::MeshVertexBufferLayoutRef,
+    mesh::{MeshAttributeCompressionFlags, MeshVertexBufferLayoutRef},
     pbr::{MATERIAL_BIND_GROUP_INDEX, MaterialPipelineKey, MeshPipelineKey},
     prelude::*,
     render::render_resource::{Face, FragmentState, RenderPipelineDescriptor},
@@ -22,6 +22,7 @@ pub(super) const DEPTH_SHADER: Handle<Shader> =
 pub(super) const SECOND_UV_SET: u32 = 1 << 16;
 pub(super) const TRANSFORMED: u32 = 1 << 17;
 pub(super) const SKYBOX: u32 = 1 << 18;
+pub(super) const ONE_CHANNEL: u32 = 1 << 15;
 
 /// Where a prepass has the mesh's normals.
 const PREPASS_NORMAL_LOCATION: u32 = 3;
@@ -42,7 +43,7 @@ struct MapKey(u32);
 
 impl MapKey {
     const FEATURES: u32 = Emulation::ALL;
-    const FOR_WGSL: u32 = Self::FEATURES | SECOND_UV_SET | TRANSFORMED | SKYBOX;
+    const FOR_WGSL: u32 = Self::FEATURES | SECOND_UV_SET | TRANSFORMED | SKYBOX | ONE_CHANNEL;
     const DRAWN: u32 = 1 << 19;
     const PACKED_NORMALS: u32 = 1 << 20;
     const NEEDS_BOUND_FOOTPRINT: u32 = 1 << 21;
@@ -80,6 +81,7 @@ impl<K> TexelKey<K> {
                 | bound.emulation.features()
                 | when(source.transform.is_some(), TRANSFORMED)
                 | when(source.uv_set != 0, SECOND_UV_SET)
+                | when(source.channel.is_some(), ONE_CHANNEL)
                 | when(source.is_skybox, SKYBOX)
                 | when(bound.is_packed, MapKey::PACKED_NORMALS)
                 | when(bound.emulation.is_atlas(), MapKey::ATLAS)
@@ -136,13 +138,13 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         }
     }
 
-    /// Sets a shader def that WGSL reads as `#{NAME}`.
+    /// Sets a shader def that WESL reads as `constants::NAME`.
     pub fn value(&mut self, name: &str, value: u32) {
         self.defs.retain(|def| def.0 != name);
         self.defs.push((name.into(), value));
     }
 
-    /// Sets a shader def for `#ifdef`, if `on`.
+    /// Sets a shader def for `@if`, if `on`.
     pub fn flag(&mut self, name: &str, on: bool) {
         if on {
             self.value(name, 1);
@@ -151,7 +153,10 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
 
     /// Whether Bevy has set this shader def.
     pub fn has_def(&self, name: &str) -> bool {
-        self.descriptor.vertex.shader_defs.contains(&name.into())
+        self.descriptor
+            .vertex
+            .shader_defs
+            .contains(&name.to_owned().into())
     }
 
     /// Whether this pipeline is for a shadow map or a prepass.
@@ -252,7 +257,7 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
             self.key.device.old_lavapipe && self.is_multisampled(),
         );
         self.flag("DEBUG_VIEWS", self.key.debug_views && !is_prepass);
-        // Bevy 0.19's lookup in a single map does not compile for a mesh with a lightmap.
+        // Bevy 0.20's lookup in a single map does not compile for a mesh with a lightmap.
         let can_look_up =
             self.has_def("MULTIPLE_LIGHT_PROBES_IN_ARRAY") || !self.has_def("LIGHTMAP");
         let has_environment = self.has_def("ENVIRONMENT_MAP") && can_look_up;
@@ -265,7 +270,7 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         let defs = self
             .defs
             .into_iter()
-            .map(|(name, value)| ShaderDefVal::UInt(name, value));
+            .map(|(name, value)| ShaderDefVal::UInt(name.into(), value));
         let defs: Vec<_> = defs.collect();
         if let Some(fragment) = &mut self.descriptor.fragment {
             fragment.shader_defs.extend(defs.iter().cloned());
@@ -335,6 +340,11 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
                 .attributes
                 .extend(layout.attributes);
             self.flag("VERTEX_NORMALS", true);
+            let compression = self.mesh.0.get_attribute_compression();
+            self.flag(
+                "VERTEX_NORMALS_COMPRESSED",
+                compression.contains(MeshAttributeCompressionFlags::COMPRESS_NORMAL),
+            );
         }
         true
     }

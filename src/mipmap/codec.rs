@@ -369,13 +369,17 @@ pub(super) fn convert(
     let from = rows(source, Meaning::Stored)?;
     let clears_alpha = recipe.records_spread && is_normals && !from.is_opaque(data);
     let clears_green = recipe.records_spread && recipe.holds(TextureRole::Data, 2);
+    let moves_channel = recipe.channel != super::Channel::R;
     let unpacks = packing != NormalPacking::Rgb;
-    if same_bytes && !(recipe.decode_srgb || unpacks || clears_alpha || clears_green) {
+    if same_bytes
+        && !(recipe.decode_srgb || moves_channel || unpacks || clears_alpha || clears_green)
+    {
         return Ok(None);
     }
     let is_bgra = |format: TextureFormat| format.remove_srgb_suffix() == TextureFormat::Bgra8Unorm;
     let to = rows(recipe.format, Meaning::Stored)?;
-    let spreads = recipe.format.components() == 4 && recipe.role != TextureRole::Normal;
+    let spreads =
+        (recipe.format.components() == 4 || moves_channel) && recipe.role != TextureRole::Normal;
     let mut converted = vec![0; data.len() / from.texel_size() * to.texel_size()];
     let mut values = [Vec4::ZERO; BATCH];
     let batches = converted.chunks_mut(BATCH * to.texel_size());
@@ -393,6 +397,7 @@ pub(super) fn convert(
             if recipe.decode_srgb {
                 *value = value.xyz().map(Srgba::gamma_function).extend(value.w);
             }
+            value.x = value[recipe.channel as usize];
             if unpacks {
                 let x = if packing == NormalPacking::Dxt5nm {
                     value.w

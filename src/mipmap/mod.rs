@@ -15,7 +15,7 @@ use bevy::{
     tasks::TaskPool,
 };
 
-pub use options::{AlphaUse, MipmapFilter, MipmapOptions, NormalPacking, TextureRole};
+pub use options::{AlphaUse, Channel, MipmapFilter, MipmapOptions, NormalPacking, TextureRole};
 
 use crate::sampler::Address;
 use codec::Meaning;
@@ -46,6 +46,8 @@ pub struct MipRecipe {
     pub tile: Option<UVec2>,
     /// Where a source of normals has them. A result with four channels is always `Rgb`.
     pub packing: NormalPacking,
+    /// The channel of the source that becomes red.
+    pub channel: Channel,
     /// Records how much fine shape each texel has lost. Normals with four channels get 1 less the
     /// deviation of their angle in alpha. Data with two channels is taken for heights in red, and
     /// gets four times the deviation of their slope in green.
@@ -65,6 +67,7 @@ impl MipRecipe {
             address: [Address::ClampToEdge; 2],
             tile: None,
             packing: NormalPacking::Rgb,
+            channel: Channel::R,
             records_spread: false,
         }
     }

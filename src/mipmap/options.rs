@@ -25,6 +25,26 @@ pub enum AlphaUse {
     Data,
 }
 
+/// One channel of an image, or of vertex colours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
+pub enum Channel {
+    /// Red.
+    R,
+    /// Green.
+    G,
+    /// Blue.
+    B,
+    /// Alpha.
+    A,
+}
+
+impl Channel {
+    /// The vector whose dot product with a colour gives this channel.
+    pub fn mask(self) -> Vec4 {
+        Vec4::AXES[self as usize]
+    }
+}
+
 /// Where a normal map keeps its directions. A format with two channels needs no choice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
 pub enum NormalPacking {

@@ -8,7 +8,7 @@ use super::{MipError, MipRecipe, fill_plain_chain, sizes, texels};
 use crate::sampler::Address;
 
 /// The texels of a level that belong to one tile along one axis: those whose centres lie in it.
-/// `tile_span` in `sampling.wgsl` is the GPU's copy.
+/// `tile_span` in `sampling.wesl` is the GPU's copy.
 fn span(index: u32, tile: u32, full: u32, level: u32) -> Range<usize> {
     let [index, tile, full, level] = [index, tile, full, level].map(u64::from);
     let first = |index: u64| ((2 * index * tile * level + full - 1) / (2 * full)).min(level);

@@ -177,7 +177,7 @@ impl GameRequest<'_> {
 }
 
 fn make_way_for_oit(
-    added: On<Add, OrderIndependentTransparencySettings>,
+    added: On<Add<OrderIndependentTransparencySettings>>,
     cameras: Query<(Overridable<Msaa>, Has<CameraMsaaRequest>)>,
     game: GameRequest,
     mut commands: Commands,

@@ -49,7 +49,7 @@ impl Plugin for QualityPlugin {
             })
             // A camera that is spawned right after this may have to give up its MSAA at once.
             .add_observer(
-                |_: On<Add, (Quality, ActiveQualityTiers)>, mut msaa: ResMut<TierMsaa>| {
+                |_: On<Add<(Quality, ActiveQualityTiers)>>, mut msaa: ResMut<TierMsaa>| {
                     msaa.has_tiers = true
                 },
             )

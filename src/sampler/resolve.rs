@@ -229,7 +229,7 @@ impl Hardware {
     }
 }
 
-/// The part of a preset that the WGSL module `bevy_texel::sampling` supplies; it matches that
+/// The part of a preset that the WESL module `bevy_texel::sampling` supplies; it matches that
 /// module's `Emulation` struct.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Reflect, ShaderType)]
 pub struct Emulation {
@@ -257,7 +257,7 @@ impl Emulation {
     /// All the bits that a preset can set.
     pub(crate) const ALL: u32 = Self::OTHER_GRADIENT - 1;
 
-    /// For `sampling.wgsl`.
+    /// For `sampling.wesl`.
     pub(crate) const CONSTANTS: [(&str, u32); 15] = [
         ("BIAS", Self::BIAS),
         ("UNNORMALIZED", Self::UNNORMALIZED),

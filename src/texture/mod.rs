@@ -33,6 +33,8 @@ mod rule_index;
 mod rules;
 mod samplers;
 pub(crate) mod slots;
+#[cfg(feature = "sprite")]
+mod sprites;
 mod table;
 mod upload;
 mod uses;
@@ -82,6 +84,8 @@ impl Plugin for TexturePlugin {
         if app.world().contains_resource::<Assets<ColorMaterial>>() {
             reflected::register_2d::<ColorMaterial>(app);
         }
+        #[cfg(feature = "sprite")]
+        sprites::plugin(app);
     }
 }
 

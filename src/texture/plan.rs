@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     mipmap::{
-        AlphaUse, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking, Survey, TextureRole,
-        last_level_in_step, last_level_with_all_tiles,
+        AlphaUse, Channel, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking, Survey,
+        TextureRole, last_level_in_step, last_level_with_all_tiles,
     },
     sampler::{
         Address, Emulation, Filter, Hardware, MipFilter, SamplerPreset, Sampling, Target,
@@ -70,6 +70,8 @@ pub(crate) struct Usage {
     /// Whether an image with the default sampler repeats.
     pub tiles_by_default: bool,
     pub packing: NormalPacking,
+    /// Where a slot for heights has them.
+    pub channel: Channel,
 }
 
 impl Usage {
@@ -83,6 +85,7 @@ impl Usage {
             non_filtering: false,
             tiles_by_default: false,
             packing: NormalPacking::Rgb,
+            channel: Channel::R,
         }
     }
 
@@ -217,7 +220,7 @@ impl Planner<'_> {
             .filter(|shape| ![TextureViewDimension::D2, facts.dimension].contains(shape));
         let may_repair = in_3d && named_role.is_some() && facts.readable;
         let (format, decode_srgb) = match may_repair {
-            true => self.format_for(role, usage.consumer),
+            true => self.format_for(role, usage),
             false => (facts.view_format, false),
         };
         if ours {
@@ -337,6 +340,7 @@ impl Planner<'_> {
             format: spread_format.unwrap_or(format),
             tile,
             packing,
+            channel: spread_format.map_or(Channel::R, |_| usage.channel),
             records_spread: spread_format.is_some(),
             decode_srgb,
             role,
@@ -466,8 +470,9 @@ impl Planner<'_> {
     }
 
     /// The format that shows the image rightly in a role, and whether sRGB must be decoded.
-    fn format_for(&self, role: TextureRole, consumer: Consumer) -> (TextureFormat, bool) {
+    fn format_for(&self, role: TextureRole, usage: Usage) -> (TextureFormat, bool) {
         use TextureFormat as F;
+        let consumer = usage.consumer;
         let facts = self.facts;
         let (source, from_file) = (facts.view_format, self.path.is_some());
         let ours = matches!(consumer, Consumer::Texel(_));

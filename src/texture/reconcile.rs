@@ -427,6 +427,8 @@ impl Pass<'_> {
                 }
                 _ => plan.packing,
             },
+            has_moved_channel: made
+                .is_some_and(|made| made.records_spread && made.role == TextureRole::Data),
             has_spread: mips && made.is_some_and(|made| made.records_spread),
         })
     }

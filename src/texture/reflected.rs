@@ -30,7 +30,7 @@ pub(crate) fn register_2d<M: Asset + AsBindGroup + Reflect>(app: &mut App) {
 }
 
 struct In3d;
-struct In2d;
+pub(super) struct In2d;
 
 fn slots_of(material: &dyn PartialReflect, usage: Usage, mode: AlphaMode) -> Vec<Slot> {
     let mut slots = Vec::new();

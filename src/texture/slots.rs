@@ -61,6 +61,8 @@ pub(crate) struct Bound {
     pub packing: NormalPacking,
     /// Whether the image's own texture, which may be bound at any time, has them packed.
     pub is_packed: bool,
+    /// Whether the channel that the slot asks for has been moved into red.
+    pub has_moved_channel: bool,
     /// Whether its levels record the fine shape that they have lost.
     pub has_spread: bool,
     /// Whether the texture is a stack, of which `LiveCuts` has the cube or the array.

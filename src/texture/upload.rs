@@ -24,7 +24,7 @@ pub(super) fn is_within_limit(limiter: &RenderAssetBytesPerFrameLimiter, image: 
     let count = |written: usize| (written < most).then_some(written + data.len());
     let written = &limiter.bytes_written;
     written
-        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, count)
+        .try_update(Ordering::Relaxed, Ordering::Relaxed, count)
         .is_ok()
 }
 

@@ -46,7 +46,7 @@ use super::{
         self, LANES, LIST_LENGTH, LightPicker, ListedLight, LocalLights, MOST_OTHERS, MOST_PLAIN,
         PlainLight,
     },
-    wgsl::{add_module, with_constants},
+    wesl::{add_module, with_constants},
 };
 
 /// The group that Bevy has for the environment light.
@@ -57,7 +57,7 @@ const FRAME_BINDING: u32 = 16;
 const SAMPLER_BINDING: u32 = 17;
 const TINTS_BINDING: u32 = 18;
 
-/// Mirrors `frame.wgsl`.
+/// Mirrors `frame.wesl`.
 #[derive(Clone, ShaderType)]
 struct Frame {
     seconds: u32,
@@ -224,8 +224,8 @@ pub(crate) fn plugin(app: &mut App) {
     ];
     add_module(
         app,
-        "frame.wgsl",
-        with_constants(include_str!("frame.wgsl"), &constants),
+        "bevy_texel::frame",
+        with_constants(include_str!("frame.wesl"), &constants),
     );
     app.sub_app_mut(RenderApp)
         .init_resource::<SharedFrame>()

@@ -28,7 +28,7 @@ const MOST_IN_VAIN: usize = 32;
 /// A light that gains or loses its place fades by this much in each frame.
 const FADE_STEP: f32 = 1.0 / 16.0;
 
-/// Mirrors `frame.wgsl`.
+/// Mirrors `frame.wesl`.
 #[derive(Clone, Copy, Default, ShaderType)]
 pub(super) struct ListedLight {
     position: Vec4,
@@ -38,7 +38,7 @@ pub(super) struct ListedLight {
     source: UVec4,
 }
 
-/// A point or spot light without shadows or a radius. Mirrors `frame.wgsl`.
+/// A point or spot light without shadows or a radius. Mirrors `frame.wesl`.
 #[derive(Clone, Copy, Default, ShaderType)]
 pub(super) struct PlainLight {
     position: Vec4,

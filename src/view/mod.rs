@@ -2,4 +2,4 @@
 
 pub(crate) mod frame;
 pub(crate) mod lights;
-pub(crate) mod wgsl;
+pub(crate) mod wesl;

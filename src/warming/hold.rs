@@ -8,15 +8,15 @@ use std::{any::TypeId, hash::Hash, sync::Arc};
 use bevy::{
     asset::{RecursiveDependencyLoadState, UntypedAssetId},
     material::{MaterialProperties, key::ErasedMaterialKey},
-    pbr::{
-        MaterialBindGroupAllocators, MaterialBindingId, PreparedMaterial, RenderMaterialBindings,
-        RenderMaterialInstances,
-    },
+    pbr::{PreparedMaterial, RenderMaterialInstances},
     platform::collections::{HashMap, HashSet},
     prelude::*,
     render::{
         Render, RenderStartup, RenderSystems,
         erased_render_asset::{ErasedRenderAssets, ExtractedAssets},
+        material_bind_groups::{
+            MaterialBindGroupAllocators, MaterialBindingId, RenderMaterialBindings,
+        },
         mesh::RenderMesh,
         render_asset::RenderAssets,
         sync_world::{MainEntity, MainEntityHashMap},

@@ -44,18 +44,18 @@ pub(super) struct Need {
 impl Need {
     /// Finds the pipeline in Bevy's cache, or queues it.
     pub(super) fn specialize(&self, world: &mut World) -> Result<CachedRenderPipelineId, String> {
-        let specialize = match self.key.is_prepass {
-            true => self.properties.prepass_specialize,
-            false => self.properties.base_specialize,
+        let (PipelineKey { key, layout, .. }, properties) = (&self.key, &self.properties);
+        let outcome = match self.key.is_prepass {
+            true => properties
+                .prepass_specialize
+                .map(|make| make(world, key, layout, properties)),
+            false => properties
+                .base_specialize
+                .map(|make| make(world, key.clone(), layout, properties)),
         };
-        let specialize = specialize.ok_or("the material makes no pipelines")?;
-        specialize(
-            world,
-            self.key.key.clone(),
-            &self.key.layout,
-            &self.properties,
-        )
-        .map_err(|error| error.to_string())
+        outcome
+            .ok_or("the material makes no pipelines")?
+            .map_err(|error| error.to_string())
     }
 }
 

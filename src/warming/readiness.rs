@@ -336,7 +336,7 @@ pub(super) fn plugin(app: &mut App) {
 
 pub(super) fn follow_material<M: Material>(app: &mut App) {
     app.add_observer(
-        |inserted: On<Insert, MeshMaterial3d<M>>,
+        |inserted: On<Insert<MeshMaterial3d<M>>>,
          handles: Query<&MeshMaterial3d<M>, Allow<Disabled>>,
          materials: If<Res<Assets<M>>>,
          server: Res<AssetServer>,
@@ -357,13 +357,13 @@ pub(super) fn follow_material<M: Material>(app: &mut App) {
 
 /// Has a resource or a component count as soon as it is inserted.
 pub(crate) fn follow_setting<C: Component>(app: &mut App) {
-    app.add_observer(|_: On<Insert, C>, mut readiness: ResMut<Readiness>| {
+    app.add_observer(|_: On<Insert<C>>, mut readiness: ResMut<Readiness>| {
         readiness.note(News::InsertedSetting)
     });
 }
 
 fn follow_asset<C: AsAssetId>(
-    inserted: On<Insert, C>,
+    inserted: On<Insert<C>>,
     handles: Query<&C, Allow<Disabled>>,
     server: Res<AssetServer>,
     mut readiness: ResMut<Readiness>,

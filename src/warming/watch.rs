@@ -87,6 +87,14 @@ fn shaders(pipeline: &CachedPipeline) -> Vec<&Handle<Shader>> {
             fragment.chain([&descriptor.vertex.shader]).collect()
         }
         PipelineDescriptor::ComputePipelineDescriptor(descriptor) => vec![&descriptor.shader],
+        PipelineDescriptor::MeshPipelineDescriptor(descriptor) => {
+            let fragment = descriptor.fragment.iter().map(|stage| &stage.shader);
+            let task = descriptor.task.iter().map(|stage| &stage.shader);
+            fragment
+                .chain(task)
+                .chain([&descriptor.mesh.shader])
+                .collect()
+        }
     }
 }
 
@@ -94,6 +102,7 @@ fn failure(pipeline: &CachedPipeline, cause: impl std::fmt::Display) -> Problem 
     let label = match &pipeline.descriptor {
         PipelineDescriptor::RenderPipelineDescriptor(descriptor) => &descriptor.label,
         PipelineDescriptor::ComputePipelineDescriptor(descriptor) => &descriptor.label,
+        PipelineDescriptor::MeshPipelineDescriptor(descriptor) => &descriptor.label,
     };
     let mut paths: Vec<_> = shaders(pipeline)
         .into_iter()

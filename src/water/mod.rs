@@ -181,7 +181,7 @@ impl WaterMaterial {
         Dir3::from_xyz(-sum.y, 1.0, -sum.z).unwrap_or(Dir3::Y)
     }
 
-    /// The height, and its slope along x and z. `waves` in `steps.wgsl` is the GPU's copy.
+    /// The height, and its slope along x and z. `waves` in `steps.wesl` is the GPU's copy.
     fn sum_waves(&self, position: Vec2, time: &Time<Virtual>) -> Vec3 {
         let waves = self.waves.iter().take(MAX_WAVES).enumerate();
         let terms = waves.map(|(index, wave)| {

@@ -1,7 +1,7 @@
 //! From a [`WaterMaterial`] to its bindings and pipeline.
 
 use bevy::{
-    asset::{load_internal_asset, uuid_handle},
+    asset::uuid_handle,
     mesh::MeshVertexBufferLayoutRef,
     pbr::{MaterialPipeline, MaterialPipelineKey, MeshPipelineKey},
     prelude::*,
@@ -9,7 +9,7 @@ use bevy::{
         RenderApp,
         render_resource::{RenderPipelineDescriptor, ShaderType, SpecializedMeshPipelineError},
     },
-    shader::{ShaderRef, load_shader_library},
+    shader::ShaderRef,
 };
 
 use super::{FLOW_MOTION, MAX_RIPPLES, MAX_WAVES, RIPPLE_MOTIONS, WAVE_MOTIONS, WaterMaterial};
@@ -21,6 +21,7 @@ use crate::{
         maps::{cube_reflection, sphere_reflection},
     },
     mipmap::TextureRole,
+    view::wesl::{add_module, add_shader},
 };
 
 const SHADER: Handle<Shader> = uuid_handle!("6f0a9c1e-3b57-4d28-9e61-7c2b8d4a5f12");
@@ -28,8 +29,13 @@ const RIPPLE_SLOTS: [&str; MAX_RIPPLES] = ["first_ripples", "second_ripples"];
 
 pub(super) fn load_shaders(app: &mut App) {
     if app.get_sub_app(RenderApp).is_some() {
-        load_shader_library!(app, "steps.wgsl");
-        load_internal_asset!(app, SHADER, "entry.wgsl", Shader::from_wgsl);
+        add_module(app, "bevy_texel::water", include_str!("steps.wesl"));
+        add_shader(
+            app,
+            &SHADER,
+            "bevy_texel::water::entry",
+            include_str!("entry.wesl"),
+        );
     }
 }
 

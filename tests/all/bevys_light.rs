@@ -328,7 +328,7 @@ fn a_lights_visibility_range() {
 #[test]
 fn glass_tints_what_is_behind_it_and_a_metal_lets_nothing_through_on_webgl2_too() {
     let mut stage = Stage::new(2, 1);
-    stage.camera();
+    let camera = stage.camera();
     let white = stage.add(glowing(Color::WHITE));
     stage.mesh(
         Rectangle::new(2.0, 1.0),
@@ -347,7 +347,14 @@ fn glass_tints_what_is_behind_it_and_a_metal_lets_nothing_through_on_webgl2_too(
             },
         );
     }
+    let in_bevy = stage.shot();
     stage.insert_resource(ConvertAllToBlinnPhong::default());
+    stage
+        .shot()
+        .assert_like("the camera keeps no copy", 1, &in_bevy);
+    stage
+        .entity(camera)
+        .insert(bevy::pbr::ScreenSpaceTransmission::default());
     let picture = stage.shot();
     assert!(crate::convert::drawn_as::<StandardMaterial>(&stage).is_empty());
     // Glass mirrors 4% of the light that meets it head on.

@@ -263,15 +263,15 @@ fn any_float_survives_the_wgsl_packing() {
     let mut stage = Stage::with(1, 1, default(), |app| {
         app.add_plugins(MaterialPlugin::<Repack>::default());
     });
-    let source = "#import bevy_texel::packing::{pack_f32, unpack_f32}
-        @group(#{MATERIAL_BIND_GROUP}) @binding(0) var packed: texture_2d<f32>;
+    let source = "import bevy_texel::packing::{pack_f32, unpack_f32};
+        @group(constants::MATERIAL_BIND_GROUP) @binding(0) var packed: texture_2d<f32>;
         @fragment fn fragment(@builtin(position) at: vec4<f32>) -> @location(0) vec4<f32> {
             return pack_f32(-unpack_f32(textureLoad(packed, vec2<i32>(at.xy), 0)));
         }";
     stage
         .world_mut()
         .resource_mut::<Assets<Shader>>()
-        .insert(&REPACK, Shader::from_wgsl(source, "repack.wgsl"))
+        .insert(&REPACK, Shader::from_wesl(source, "repack.wesl"))
         .unwrap();
     let mut random = fastrand::Rng::with_seed(9);
     let floats: Vec<_> = std::iter::repeat_with(|| f32::from_bits(random.u32(..)))

@@ -22,7 +22,7 @@ use retro::{Retro, RetroMaterial};
 use crate::{artist::*, harness::*, shadows::shadow_sun};
 
 fn copy_shader(stage: &Stage, name: &str) {
-    let file = format!("shaders/{name}.wgsl");
+    let file = format!("shaders/{name}.wesl");
     let text =
         std::fs::read_to_string(format!("{}/assets/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     assert!(text.lines().count() < 30, "{file}");

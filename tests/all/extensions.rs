@@ -71,29 +71,31 @@ trait Extension:
 impl Extension for Bound {}
 impl Extension for Bindless {}
 
+const IMPORTS: &str = "
+import bevy_render::bindless::{bindless_samplers_filtering, bindless_textures_2d};
+import bevy_texel::{mesh, mesh::Vertex, output::Output};";
+
 const BINDINGS: &str = "
-#import bevy_texel::{mesh, mesh::Vertex, output::Output}
-#ifdef BINDLESS
-#import bevy_render::bindless::{bindless_samplers_filtering, bindless_textures_2d}
-@group(#{MATERIAL_BIND_GROUP}) @binding(100) var<storage> table: array<array<u32, 3>>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(101) var<storage> values: array<vec4<f32>>;
-fn value(instance: vec4<u32>) -> vec4<f32> { return values[table[mesh::material_slot(instance)][0]]; }
-fn texel(instance: vec4<u32>, uv: vec2<f32>) -> vec4<f32> {
-    let row = table[mesh::material_slot(instance)];
-    return textureSample(bindless_textures_2d[row[1]], bindless_samplers_filtering[row[2]], uv);
+@if(BINDLESS) {
+    @group(constants::MATERIAL_BIND_GROUP) @binding(100) var<storage> table: array<array<u32, 3>>;
+    @group(constants::MATERIAL_BIND_GROUP) @binding(101) var<storage> values: array<vec4<f32>>;
+    fn value(instance: vec4<u32>) -> vec4<f32> { return values[table[mesh::material_slot(instance)][0]]; }
+    fn texel(instance: vec4<u32>, uv: vec2<f32>) -> vec4<f32> {
+        let row = table[mesh::material_slot(instance)];
+        return textureSample(bindless_textures_2d[row[1]], bindless_samplers_filtering[row[2]], uv);
+    }
+} @else {
+    @group(constants::MATERIAL_BIND_GROUP) @binding(50) var<uniform> own: vec4<f32>;
+    @group(constants::MATERIAL_BIND_GROUP) @binding(51) var map: texture_2d<f32>;
+    @group(constants::MATERIAL_BIND_GROUP) @binding(52) var map_sampler: sampler;
+    fn value(instance: vec4<u32>) -> vec4<f32> { return own; }
+    fn texel(instance: vec4<u32>, uv: vec2<f32>) -> vec4<f32> { return textureSample(map, map_sampler, uv); }
 }
-#else
-@group(#{MATERIAL_BIND_GROUP}) @binding(50) var<uniform> own: vec4<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(51) var map: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(52) var map_sampler: sampler;
-fn value(instance: vec4<u32>) -> vec4<f32> { return own; }
-fn texel(instance: vec4<u32>, uv: vec2<f32>) -> vec4<f32> { return textureSample(map, map_sampler, uv); }
-#endif
 ";
 
 /// Moves each vertex by the value's xyz and by w along its normal, and multiplies by the map.
 const ON_BLINN_PHONG: &str = "
-#import bevy_texel::{blinn_phong, blinn_phong::Varyings}
+import bevy_texel::{blinn_phong, blinn_phong::Varyings};
 @vertex fn vertex(in: Vertex) -> Varyings {
     var placed = blinn_phong::place(in, in.instance_index, in.index);
     placed.position += value(placed.instance).xyz + placed.normal * value(placed.instance).w;
@@ -107,7 +109,7 @@ const ON_BLINN_PHONG: &str = "
 
 /// Multiplies the lit colour by the value.
 const ON_WATER: &str = "
-#import bevy_texel::{water, water::Varyings}
+import bevy_texel::{water, water::Varyings};
 @vertex fn vertex(in: Vertex) -> Varyings {
     return water::project(water::place(in, in.instance_index, in.index));
 }
@@ -119,7 +121,7 @@ const ON_WATER: &str = "
 type Extended<E> = ExtendedMaterial<BlinnPhongMaterial, E>;
 
 fn set_shader(app: &mut App, source: &str) {
-    let shader = Shader::from_wgsl(format!("{BINDINGS}{source}"), "extension.wgsl");
+    let shader = Shader::from_wesl(format!("{IMPORTS}{source}{BINDINGS}"), "extension.wesl");
     let mut shaders = app.world_mut().resource_mut::<Assets<Shader>>();
     shaders.insert(&SHADER, shader).unwrap();
 }
@@ -355,21 +357,19 @@ fn one_that_is_not_registered_is_left_out_without_a_gpu_error() {
 }
 
 const SHOWS_ENVIRONMENT: &str = "
-#import bevy_pbr::mesh_view_bindings as scene
-#import bevy_texel::{blinn_phong, blinn_phong::Varyings}
+import bevy_pbr::render::mesh_view_bindings as scene;
+import bevy_texel::{blinn_phong, blinn_phong::Varyings};
 @vertex fn vertex(in: Vertex) -> Varyings {
     return blinn_phong::project(blinn_phong::place(in, in.instance_index, in.index));
 }
 @fragment fn fragment(in: Varyings, @builtin(front_facing) is_front: bool) -> Output {
     let inputs = blinn_phong::read_inputs(blinn_phong::surface_point(in, is_front));
     var color = vec4(0.0);
-#ifdef ENVIRONMENT_MAP
-#ifdef MULTIPLE_LIGHT_PROBES_IN_ARRAY
-    color = textureSample(scene::diffuse_environment_maps[0], scene::environment_map_sampler, in.normal);
-#else
-    color = textureSample(scene::diffuse_environment_map, scene::environment_map_sampler, in.normal);
-#endif
-#endif
+    @if(ENVIRONMENT_MAP) {
+        @if(MULTIPLE_LIGHT_PROBES_IN_ARRAY)
+        color = textureSample(scene::diffuse_environment_maps[0], scene::environment_map_sampler, in.normal);
+        @else color = textureSample(scene::diffuse_environment_map, scene::environment_map_sampler, in.normal);
+    }
     return blinn_phong::finish(in, inputs, color);
 }";
 
@@ -412,8 +412,8 @@ fn a_shader_can_read_bevys_environment_map_with_four_groups_or_five_and_on_webgl
 }
 
 const SHOWS_TAG: &str = "
-#import bevy_pbr::mesh_functions::get_tag
-#import bevy_texel::{blinn_phong, blinn_phong::Varyings}
+import bevy_pbr::render::mesh_functions::get_tag;
+import bevy_texel::{blinn_phong, blinn_phong::Varyings};
 @vertex fn vertex(in: Vertex) -> Varyings {
     var placed = blinn_phong::place(in, in.instance_index, in.index);
     placed.color.r = f32(get_tag(in.instance_index)) / 100.0;
@@ -431,7 +431,9 @@ fn a_tinted_mesh_keeps_its_tag_on_webgl2_too() {
     let material = stage.add(extended::<Bound>(glowing(Color::WHITE), Vec4::ZERO));
     let [tagged, plain] = [0, 1].map(|cell| stage.cell(cell, material.clone()));
     let tint = Tint::new(LinearRgba::rgb(1.0, 0.5, 0.0));
-    stage.entity(tagged).insert((tint, bevy::mesh::MeshTag(25)));
+    stage
+        .entity(tagged)
+        .insert((tint, bevy::mesh::MeshTag::new(25)));
     stage.entity(plain).insert(tint);
     let picture = stage.shot();
     assert_near(picture.middle(0), pixel(Vec3::new(0.25, 0.5, 0.0)), 1);

@@ -38,6 +38,7 @@ mod samplers;
 mod shadows;
 mod soft_shadows;
 mod stress;
+mod stylized;
 mod supersampled;
 mod surfaces;
 mod switches;

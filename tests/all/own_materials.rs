@@ -9,8 +9,8 @@ use crate::{extensions::environment, harness::*};
 
 const SHADER: Handle<Shader> = uuid_handle!("0c7d1b52-64a1-4c1e-8f3a-5d2e9b7a4c02");
 const SOURCE: &str = "
-#import bevy_pbr::{forward_io::VertexOutput, mesh_bindings::mesh}
-#import grey::bindings::{material, select_material}
+import bevy_pbr::render::{forward_io::VertexOutput, mesh_bindings::mesh};
+import grey::bindings::{material, select_material};
 @fragment fn fragment(in: VertexOutput) -> @location(0) vec4<f32> {
     select_material(mesh[in.instance_index].material_and_lightmap_bind_group_slot & 0xffffu);
     return vec4(vec3(f32(material.eighths) / 8.0), 1.0);
@@ -67,7 +67,7 @@ fn each_one_without_slots_reads_its_own_uniform() {
         app.register_texel_format::<Grey>("grey.ron");
         let mut shaders = app.world_mut().resource_mut::<Assets<Shader>>();
         shaders
-            .insert(&SHADER, Shader::from_wgsl(SOURCE, "grey.wgsl"))
+            .insert(&SHADER, Shader::from_wesl(SOURCE, "grey.wesl"))
             .unwrap();
     });
     let (camera, light) = (stage.camera(), environment(&mut stage, WHITE));

@@ -388,11 +388,17 @@ fn a_broad_rule_spares_what_cannot_filter() {
         "floats.hdr",
         b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 1\n\x80\x80\x80\x81",
     );
+    let loader = stage.world().resource::<AssetServer>().load_builder();
+    let integers = loader
+        .with_settings(|settings: &mut bevy::image::ImageLoaderSettings| {
+            settings.texture_format = Some(TextureFormat::Rgba16Uint)
+        })
+        .load("integers.png");
     stage.show(
         0,
         Unfiltered {
             floats: stage.load("floats.hdr"),
-            integers: stage.load("integers.png"),
+            integers,
         },
     );
     stage

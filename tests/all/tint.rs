@@ -103,7 +103,7 @@ fn thousands_of_different_tints_all_show_on_webgl2_too() {
         )));
     }
     for dot in &dots[4000..] {
-        stage.entity(*dot).insert(MeshTag(7));
+        stage.entity(*dot).insert(MeshTag::new(7));
     }
     stage
         .shot()
@@ -114,7 +114,7 @@ fn thousands_of_different_tints_all_show_on_webgl2_too() {
     stage.after(1).assert_matches("fewer tints", 1, |x, y| {
         Some(if y < 48 { WHITE } else { color(x, y) })
     });
-    assert_eq!(stage.world().get::<MeshTag>(dots[4000]).unwrap().0, 7);
+    assert_eq!(stage.world().get::<MeshTag>(dots[4000]).unwrap().value, 7);
 }
 
 #[test]

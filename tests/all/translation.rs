@@ -15,27 +15,35 @@ use bevy::{
     prelude::*,
     render::{
         render_resource::{CachedPipelineState, PipelineCache},
-        renderer::{RenderAdapter, RenderDevice},
+        renderer::RenderDevice,
     },
     shader::{ShaderCache, ShaderCacheSource, ShaderDefVal},
 };
 use naga::{
     Binding, BuiltIn, EntryPoint, Expression, Function, Module, ShaderStage, Statement, TypeInner,
-    back::{glsl, hlsl, msl, spv, wgsl},
+    back::{glsl, hlsl, msl, spv},
     valid::{Capabilities, ModuleInfo, ValidationFlags, Validator},
 };
 
 /// What iOS and WebGL2 allow.
 const MAX_INTER_STAGE_VARIABLES: usize = 15;
 
+/// What Bevy hands to wgpu, and on WebGPU to the browser.
+#[derive(Deref)]
+struct Linked {
+    text: String,
+    #[deref]
+    module: Module,
+}
+
 /// A shader with its defs.
 pub struct Composed {
     pub path: String,
     pub stage: ShaderStage,
     id: u64,
-    module: Arc<Module>,
+    module: Arc<Linked>,
     /// The same variant as WebGL2 gets it.
-    for_gl: Arc<Module>,
+    for_gl: Arc<Linked>,
 }
 
 /// Checks the variants that no other stage of this process has checked.
@@ -52,26 +60,24 @@ pub fn composed(main: &World, render: &World, is_wanted: impl Fn(u64) -> bool) -
         main.resource::<RenderDevice>(),
         main.resource::<Assets<Shader>>(),
     );
-    let downlevel = main
-        .resource::<RenderAdapter>()
-        .get_downlevel_capabilities();
-    let mut composer =
-        ShaderCache::new(
-            (),
-            device.features(),
-            downlevel.flags,
-            |(), source, _| match source {
-                ShaderCacheSource::Naga(module) => Ok(module),
-                _ => panic!("it is not WGSL"),
-            },
-        );
+    let mut composer = ShaderCache::new((), |(), source, _| match source {
+        ShaderCacheSource::Wgsl(text) => Ok(Linked {
+            module: naga::front::wgsl::parse_str(&text)
+                .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&text))),
+            text,
+        }),
+        ShaderCacheSource::SpirV(_) => panic!("it is not WGSL"),
+    });
     let buffers = device.limits().max_storage_buffers_per_shader_stage;
+    let name = "AVAILABLE_STORAGE_BUFFER_BINDINGS";
     for (id, shader) in shaders.iter() {
         let mut shader = shader.clone();
-        shader.shader_defs.push(ShaderDefVal::UInt(
-            "AVAILABLE_STORAGE_BUFFER_BINDINGS".into(),
-            buffers,
-        ));
+        shader
+            .shader_defs
+            .push(ShaderDefVal::UInt(name.into(), buffers));
+        shader.shader_defs.extend([3, 6].map(|least| {
+            ShaderDefVal::Bool(format!("{name}__GE_{least}").into(), buffers >= least)
+        }));
         composer.set_shader(id, shader);
     }
     let mut found = Vec::new();
@@ -125,7 +131,7 @@ fn gl_defs(defs: &[ShaderDefVal]) -> Vec<ShaderDefVal> {
         let (ShaderDefVal::Bool(name, _)
         | ShaderDefVal::Int(name, _)
         | ShaderDefVal::UInt(name, _)) = def;
-        names.contains(&name.as_str())
+        names.contains(&name.as_ref())
     };
     let mut defs = defs.to_vec();
     if crate::webgl2::is_on()
@@ -191,7 +197,7 @@ impl Composed {
             .filter_map(|(_, global)| global.binding)
         {
             let target = hlsl::BindTarget {
-                binding_array_size: Some(2048).filter(|_| self.is_array(binding)),
+                binding_array_size: self.is_array(binding).then_some(2048),
                 ..default()
             };
             options.binding_map.insert(binding, target);
@@ -222,7 +228,7 @@ impl Composed {
 
     /// Returns the HLSL.
     pub fn check(&self) -> String {
-        let (module, path, info) = (&*self.module, &self.path, validated(&self.module));
+        let (module, path, info) = (&**self.module, &self.path, validated(&self.module));
         let name = &self.entry_point().name;
         self.check_discards();
         self.check_inter_stage_variables();
@@ -257,12 +263,10 @@ impl Composed {
         {
             self.check_glsl();
             if let Some(folder) = std::env::var_os("TEXEL_WGSL_OUT") {
-                let text =
-                    wgsl::write_string(module, &info, wgsl::WriterFlags::empty()).expect(path);
                 let stem = Path::new(path).file_stem().unwrap().display();
                 std::fs::write(
                     Path::new(&folder).join(format!("{stem}-{:x}.wgsl", self.id)),
-                    text,
+                    &self.module.text,
                 )
                 .unwrap();
             }

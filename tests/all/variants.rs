@@ -245,3 +245,38 @@ fn every_pair_draws() {
 fn every_pair_draws_without_bindless() {
     check(true);
 }
+
+#[test]
+fn compressed_attributes_draw_as_plain_ones_in_every_pass() {
+    let mut stage = Stage::new(2, 2);
+    let camera = stage.camera();
+    crate::shadows::shadow_sun(&mut stage, Vec3::new(0.6, 0.2, 0.8), 512);
+    stage.png("colors.png", 16, 16, |x, y| {
+        [x as u8 * 16, y as u8 * 16, 200, 255]
+    });
+    stage.png("normals.png", 2, 2, |_, _| [190, 128, 238, 255]);
+    let material = stage.file::<BlinnPhongMaterial>(
+        "a.blinn_phong.ron",
+        r#"(diffuse_map: "colors.png", normal_map: "normals.png", alpha_mode: Mask(0.5))"#,
+    );
+    let wall = stage.add(matte());
+    stage.mesh(Rectangle::new(2.0, 2.0), wall, default());
+    let ring = Torus::new(0.2, 0.5)
+        .mesh()
+        .build()
+        .rotated_by(Quat::from_rotation_x(1.2));
+    let ring = ring
+        .translated_by(Vec3::new(0.3, 0.1, 0.6))
+        .with_generated_tangents()
+        .unwrap();
+    let compressed = bevy::mesh::MeshCompressionArgs::regular();
+    let compressed = stage.add(ring.clone().compressed_mesh(&compressed).unwrap());
+    let ring = stage.mesh(ring, material, default());
+    stage
+        .entity(camera)
+        .insert(bevy::core_pipeline::prepass::DepthPrepass);
+    let plain = stage.shot();
+    stage.entity(ring).insert(Mesh3d(compressed));
+    assert!(plain.unlike(plain.at(63, 63)).len() > 500);
+    assert!(stage.shot().share_unlike(&plain, 2) < 0.003);
+}

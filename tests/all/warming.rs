@@ -557,11 +557,11 @@ impl Material for Fussy {
 /// Gives [`Fussy`] a red shader, with `fault` in it where `def` is set.
 fn set_fussy_shader(stage: &mut Stage, def: &str, fault: &str) {
     let source = format!(
-        "#ifdef {def}\n{fault}\n#endif\n@fragment fn fragment() -> @location(0) vec4<f32> {{ return vec4(1.0, 0.0, 0.0, 1.0); }}"
+        "@fragment fn fragment() -> @location(0) vec4<f32> {{ @if({def}) {{ {fault} }} return vec4(1.0, 0.0, 0.0, 1.0); }}"
     );
     let mut shaders = stage.world_mut().resource_mut::<Assets<Shader>>();
     shaders
-        .insert(&FUSSY, Shader::from_wgsl(source, "fussy.wgsl"))
+        .insert(&FUSSY, Shader::from_wesl(source, "fussy.wesl"))
         .unwrap();
 }
 
@@ -580,7 +580,7 @@ fn a_pipeline_that_never_compiles_is_a_problem_and_the_old_picture_stays() {
         app.add_plugins(MaterialPlugin::<Fussy>::default());
     });
     let camera = stage.camera();
-    set_fussy_shader(&mut stage, "MULTISAMPLED", "nonsense");
+    set_fussy_shader(&mut stage, "MULTISAMPLED", "nonsense();");
     stage.show(0, Fussy {});
     let old = stage.shot();
     assert_eq!(old.middle(0), RED);
@@ -602,11 +602,7 @@ fn a_pipeline_that_never_compiles_is_a_problem_and_the_old_picture_stays() {
     stage.assert_no_problems();
 
     // A mesh that is broken either way does not stand in the way of a switch.
-    set_fussy_shader(
-        &mut stage,
-        "VERTEX_POSITIONS",
-        "#import nowhere::nothing\nconst A = nothing;",
-    );
+    set_fussy_shader(&mut stage, "VERTEX_POSITIONS", "nowhere::nothing();");
     stage.insert_resource(Quality::new("low"));
     settle_despite_errors(&mut stage);
     stage.assert_problem("or a module that it imports, does not exist");

@@ -11,7 +11,8 @@ const REACH: f32 = 700.0;
 
 /// Rises smoothly from 0 at `from` to 1 at `to`.
 pub fn ramp(from: f32, to: f32, value: f32) -> f32 {
-    SmoothStepCurve.sample_clamped(f32::inverse_lerp(from, to, value))
+    let t = (f32::inverse_lerp(from, to, value)).clamp(0.0, 1.0);
+    t * t * (3.0 - 2.0 * t)
 }
 
 /// Irregular swells in about -1..1, roughly `size` apart.

@@ -1,5 +1,5 @@
 // Water as it comes. An extension's shader starts as a copy of this.
-#import bevy_texel::{mesh::Vertex, output::Output, water, water::Varyings}
+import bevy_texel::{mesh::Vertex, output::Output, water, water::Varyings};
 
 @vertex
 fn vertex(in: Vertex) -> Varyings {

@@ -1,27 +1,31 @@
-// The steps of Blinn-Phong, which `entry.wgsl` calls in order. An extension changes what one step
+// The steps of Blinn-Phong, which `entry.wesl` calls in order. An extension changes what one step
 // gives before it calls the next. The same calls serve the main pass, prepasses and shadow maps.
-#define_import_path bevy_texel::blinn_phong
 
-#import bevy_pbr::{mesh_view_bindings::view, view_transformations::position_world_to_clip}
-#import bevy_texel::{
+import bevy_pbr::{
+    lightmap::lightmap,
+    render::{mesh_view_bindings::view, view_transformations::position_world_to_clip},
+    transmission::specular_transmissive_light,
+};
+import bevy_texel::{
     blinn_phong_bindings as bindings,
     blinn_phong_bindings::material,
+    blinn_phong_style as style,
     blinn_phong_surface::{
         BLENDS, HAS_BUMP_SPREAD, HAS_EMISSIVE_MAP, HAS_OCCLUSION_MAP, HAS_METAL_OR_SHEEN, HAS_NORMAL_SPREAD,
         HAS_SPECULAR_MAP, SurfacePoint, front_normal, has, mapped_normal, passed_features, scroll_motion, side_of,
     },
+    debug,
+    environment,
     geometry,
+    gouraud,
+    lighting,
     maps,
     mesh,
     mesh::{Vertex, WorldVertex},
     output,
     output::Output,
     reflectance::{highlight_width, widened},
-}
-#ifndef PREPASS_PIPELINE
-#import bevy_texel::{debug, environment, gouraud, lighting}
-#import bevy_pbr::{lightmap::lightmap, transmission::specular_transmissive_light}
-#endif
+};
 
 // iOS and WebGL2 allow 14 of these beside `front_facing`. Under MSAA a pixel's centre may lie outside
 // its triangle, so values come from the centroid. `offset` and `uvs` do not, for exact derivatives.
@@ -33,88 +37,53 @@ struct Varyings {
     @location(2) @interpolate(perspective, centroid) normal: vec3<f32>,
     // The first UV set after the material's transform, and the second before it.
     @location(3) uvs: vec4<f32>,
-#ifdef SMOOTH_COLOR
-    @location(4) @interpolate(perspective, centroid) color: vec4<f32>,
-#else
-    @location(4) @interpolate(flat) color: vec4<f32>,
-#endif
-#ifdef EXTENDED
+    @if(SMOOTH_COLOR) @location(4) @interpolate(perspective, centroid) color: vec4<f32>,
+    @if(!SMOOTH_COLOR) @location(4) @interpolate(flat) color: vec4<f32>,
     // Free for the extension.
-    @location(5) custom: vec4<f32>,
-#endif
-#ifdef CENTROID
-    @location(6) @interpolate(perspective, centroid) inner_uvs: vec4<f32>,
-#endif
-#ifdef SQUARES_LOCATION
-    @location(#{SQUARES_LOCATION}) uv_squares: vec4<f32>,
-#endif
-#ifdef CORNER_LOCATION
-    @location(#{CORNER_LOCATION}) @interpolate(flat) corner_uvs: vec4<f32>,
-    @location(10) @interpolate(flat) corner_offset: vec3<f32>,
-#endif
-#ifdef PREPASS_PIPELINE
+    @if(EXTENDED) @location(5) custom: vec4<f32>,
+    @if(CENTROID) @location(6) @interpolate(perspective, centroid) inner_uvs: vec4<f32>,
+    @if(SQUARES_LOCATION) @location(constants::SQUARES_LOCATION) uv_squares: vec4<f32>,
+    @if(CORNER_LOCATION) @location(constants::CORNER_LOCATION) @interpolate(flat) corner_uvs: vec4<f32>,
+    @if(CORNER_LOCATION) @location(10) @interpolate(flat) corner_offset: vec3<f32>,
     // The vertex's motion, and its clip z before any clamp.
-    @location(8) motion_and_depth: vec4<f32>,
-#endif
-#ifdef MESH_TANGENTS
-    @location(7) @interpolate(perspective, centroid) tangent: vec4<f32>,
-#endif
-#ifdef GOURAUD
+    @if(PREPASS_PIPELINE) @location(8) motion_and_depth: vec4<f32>,
+    @if(MESH_TANGENTS) @location(7) @interpolate(perspective, centroid) tangent: vec4<f32>,
     // The back's specular light is in the w of the three diffuse and specular members.
-    @location(7) @interpolate(perspective, centroid) diffuse: vec4<f32>,
-    @location(8) @interpolate(perspective, centroid) specular: vec4<f32>,
-    @location(9) @interpolate(perspective, centroid) shadowed_diffuse: vec4<f32>,
-    @location(10) @interpolate(perspective, centroid) shadowed_specular: vec4<f32>,
-#ifdef DOUBLE_SIDED
-    @location(11) @interpolate(perspective, centroid) back_diffuse: vec4<f32>,
-    @location(12) @interpolate(perspective, centroid) back_shadowed_diffuse: vec4<f32>,
-    @location(13) @interpolate(perspective, centroid) back_shadowed_specular: vec4<f32>,
-#endif
-#endif
-#ifdef PASSES_MATERIAL
+    @if(GOURAUD) @location(7) @interpolate(perspective, centroid) diffuse: vec4<f32>,
+    @if(GOURAUD) @location(8) @interpolate(perspective, centroid) specular: vec4<f32>,
+    @if(GOURAUD) @location(9) @interpolate(perspective, centroid) shadowed_diffuse: vec4<f32>,
+    @if(GOURAUD) @location(10) @interpolate(perspective, centroid) shadowed_specular: vec4<f32>,
+    @if(GOURAUD && DOUBLE_SIDED) @location(11) @interpolate(perspective, centroid) back_diffuse: vec4<f32>,
+    @if(GOURAUD && DOUBLE_SIDED) @location(12) @interpolate(perspective, centroid) back_shadowed_diffuse: vec4<f32>,
+    @if(GOURAUD && DOUBLE_SIDED) @location(13) @interpolate(perspective, centroid) back_shadowed_specular: vec4<f32>,
     // A bindless material is cheaper to fetch for each vertex than for each pixel.
-    @location(11) @interpolate(flat) specular_and_shininess: vec4<f32>,
-    @location(12) @interpolate(flat) emissive_and_opacity: vec4<f32>,
-    @location(13) @interpolate(flat) ambient_and_diffuse_map: vec4<u32>,
-#ifndef GOURAUD
-    @location(8) @interpolate(flat) metal_and_sheen: vec4<u32>,
-#ifdef NORMAL_MAP
-    @location(9) @interpolate(flat) normal_map: vec4<u32>,
-#endif
-#endif
-#endif
-#ifdef MEND_CENTROID
-    @location(14) @interpolate(perspective, centroid) one: f32,
-#endif
+    @if(PASSES_MATERIAL) @location(11) @interpolate(flat) specular_and_shininess: vec4<f32>,
+    @if(PASSES_MATERIAL) @location(12) @interpolate(flat) emissive_and_opacity: vec4<f32>,
+    @if(PASSES_MATERIAL) @location(13) @interpolate(flat) ambient_and_diffuse_map: vec4<u32>,
+    @if(PASSES_MATERIAL && !GOURAUD) @location(8) @interpolate(flat) metal_and_sheen: vec4<u32>,
+    @if(PASSES_MATERIAL && !GOURAUD && NORMAL_MAP) @location(9) @interpolate(flat) normal_map: vec4<u32>,
+    @if(MEND_CENTROID) @location(14) @interpolate(perspective, centroid) one: f32,
 }
 
 // What values at the centroid must be multiplied by; `Variant::apply` says why.
 fn centroid_scale(in: Varyings) -> f32 {
-#ifdef MEND_CENTROID
-    return 1.0 / in.one;
-#else
-    return 1.0;
-#endif
+    @if(MEND_CENTROID) return 1.0 / in.one;
+    @else return 1.0;
 }
 
-#ifdef PASSES_MATERIAL
 fn with_material(in: Varyings) -> Varyings {
     var out = in;
     out.specular_and_shininess = vec4(material.specular, material.shininess);
     out.emissive_and_opacity = vec4(material.emissive, material.opacity);
     out.ambient_and_diffuse_map = vec4(bitcast<vec3<u32>>(material.ambient), 0u);
-#ifdef DIFFUSE_MAP
-    out.ambient_and_diffuse_map.w = bindings::diffuse_map_indices;
-#endif
-#ifndef GOURAUD
-    out.metal_and_sheen = vec4(bitcast<vec3<u32>>(vec3(material.metallic, material.sheen, material.cutoff)), 0u);
-#ifdef METALLIC_ROUGHNESS_MAP
-    out.metal_and_sheen.w = bindings::metallic_roughness_map_indices;
-#endif
-#ifdef NORMAL_MAP
-    out.normal_map = vec4(bitcast<vec3<u32>>(vec3(material.normal.strength, material.normal.range.x)), bindings::normal_map_indices);
-#endif
-#endif
+    @if(DIFFUSE_MAP) out.ambient_and_diffuse_map.w = bindings::diffuse_map_indices;
+    @if(!GOURAUD) {
+        out.metal_and_sheen = vec4(bitcast<vec3<u32>>(vec3(material.metallic, material.sheen, material.cutoff)), 0u);
+        @if(METALLIC_ROUGHNESS_MAP) out.metal_and_sheen.w = bindings::metallic_roughness_map_indices;
+        @elif(ROUGHNESS_MAP) out.metal_and_sheen.w = bindings::roughness_map_indices;
+        @if(NORMAL_MAP)
+        out.normal_map = vec4(bitcast<vec3<u32>>(vec3(material.normal.strength, material.normal.range.x)), bindings::normal_map_indices);
+    }
     return out;
 }
 
@@ -125,32 +94,29 @@ fn take_material(in: Varyings) {
     material.emissive = in.emissive_and_opacity.rgb;
     material.opacity = in.emissive_and_opacity.w;
     material.ambient = bitcast<vec3<f32>>(in.ambient_and_diffuse_map.rgb);
-#ifdef DIFFUSE_MAP
-    bindings::diffuse_map_indices = in.ambient_and_diffuse_map.w;
-#endif
-#ifndef GOURAUD
-    material.metallic = bitcast<f32>(in.metal_and_sheen.x);
-    material.sheen = bitcast<f32>(in.metal_and_sheen.y);
-    material.cutoff = bitcast<f32>(in.metal_and_sheen.z);
-#ifdef METALLIC_ROUGHNESS_MAP
-    bindings::metallic_roughness_map_indices = in.metal_and_sheen.w;
-#endif
-#ifdef NORMAL_MAP
-    let normal = bitcast<vec3<f32>>(in.normal_map.xyz);
-    material.normal.strength = normal.xy;
-    material.normal.range = vec4(normal.z, 1.0 - normal.z, material.normal.range.z, f32(has(HAS_NORMAL_SPREAD)));
-    bindings::normal_map_indices = in.normal_map.w;
-#endif
-#endif
+    @if(DIFFUSE_MAP) bindings::diffuse_map_indices = in.ambient_and_diffuse_map.w;
+    @if(!GOURAUD) {
+        material.metallic = bitcast<f32>(in.metal_and_sheen.x);
+        material.sheen = bitcast<f32>(in.metal_and_sheen.y);
+        material.cutoff = bitcast<f32>(in.metal_and_sheen.z);
+        @if(METALLIC_ROUGHNESS_MAP) bindings::metallic_roughness_map_indices = in.metal_and_sheen.w;
+        @elif(ROUGHNESS_MAP) bindings::roughness_map_indices = in.metal_and_sheen.w;
+        @if(NORMAL_MAP) {
+            let normal = bitcast<vec3<f32>>(in.normal_map.xyz);
+            material.normal.strength = normal.xy;
+            material.normal.range = vec4(normal.z, 1.0 - normal.z, material.normal.range.z, f32(has(HAS_NORMAL_SPREAD)));
+            bindings::normal_map_indices = in.normal_map.w;
+        }
+    }
 }
-#endif
 
-// Step 1: the vertex in the world. Pass `in.instance_index` and `in.index` straight from the entry
+// Step 1: the vertex in the world, bent by any wind. Pass `in.instance_index` and `in.index` straight from the entry
 // point's input, as DirectX needs.
 fn place(in: Vertex, instance_index: u32, vertex_index: u32) -> WorldVertex {
     let vertex = mesh::to_world(in, instance_index, vertex_index);
     bindings::select_material(mesh::material_slot(vertex.instance));
-    return vertex;
+    @if(WIND) return style::blown(vertex);
+    @else return vertex;
 }
 
 // Step 2: the vertex on the screen, lit if the shading is Gouraud.
@@ -160,61 +126,44 @@ fn project(vertex: WorldVertex) -> Varyings {
     out.offset = vertex.position - view.world_position;
     out.instance = mesh::with_spare_bits(vertex.instance, material.features);
     out.normal = vertex.normal;
-#ifdef MEND_CENTROID
-    out.one = 1.0;
-#endif
+    @if(MEND_CENTROID) out.one = 1.0;
     out.uvs = vec4(maps::transformed(material.uv, vertex.uv), vertex.uv_b);
     out.color = material.diffuse * vertex.color * vertex.tint;
-#ifdef ALPHA_PREMULTIPLIED
-    out.color *= vec4(vertex.tint.aaa, 1.0);
-#endif
-#ifdef PREPASS_PIPELINE
-    out.motion_and_depth = vec4(vertex.motion, out.position.z);
-#endif
-#ifdef UNCLIPPED_DEPTH_ORTHO_EMULATION
-    out.position.z = min(out.position.z, 1.0);
-#endif
-#ifdef CENTROID
-    out.inner_uvs = out.uvs;
-#endif
-#ifdef SQUARES_LOCATION
-    out.uv_squares = maps::squares_of(out.uvs);
-#endif
-#ifdef CORNER_LOCATION
-    out.corner_uvs = out.uvs;
-    out.corner_offset = out.offset;
-#endif
-#ifdef MESH_TANGENTS
-    out.tangent = vertex.tangent;
-#endif
-#ifdef GOURAUD
-    let to_viewer = geometry::direction_to_viewer(out.offset);
-    let front = gouraud::light_vertex(vertex.position, vertex.normal, to_viewer, material.shininess);
-    out.diffuse = vec4(front.diffuse, 0.0);
-    out.specular = vec4(front.specular, 0.0);
-    out.shadowed_diffuse = front.shadowed_diffuse;
-    out.shadowed_specular = front.shadowed_specular;
-#ifdef DOUBLE_SIDED
-    let back = gouraud::light_vertex(vertex.position, -vertex.normal, to_viewer, material.shininess);
-    out.diffuse.w = back.specular.r;
-    out.specular.w = back.specular.g;
-    out.back_diffuse = vec4(back.diffuse, back.specular.b);
-    out.back_shadowed_diffuse = back.shadowed_diffuse;
-    out.back_shadowed_specular = back.shadowed_specular;
-#endif
-#endif
-#ifdef PASSES_MATERIAL
-    out = with_material(out);
-#endif
+    @if(ALPHA_PREMULTIPLIED) out.color *= vec4(vertex.tint.aaa, 1.0);
+    @if(PREPASS_PIPELINE) out.motion_and_depth = vec4(vertex.motion, out.position.z);
+    @if(UNCLIPPED_DEPTH_ORTHO_EMULATION) out.position.z = min(out.position.z, 1.0);
+    @if(CENTROID) out.inner_uvs = out.uvs;
+    @if(SQUARES_LOCATION) out.uv_squares = maps::squares_of(out.uvs);
+    @if(CORNER_LOCATION) {
+        out.corner_uvs = out.uvs;
+        out.corner_offset = out.offset;
+    }
+    @if(MESH_TANGENTS) out.tangent = vertex.tangent;
+    @if(GOURAUD) {
+        let to_viewer = geometry::direction_to_viewer(out.offset);
+        let front = gouraud::light_vertex(vertex.position, vertex.normal, to_viewer, material.shininess);
+        out.diffuse = vec4(front.diffuse, 0.0);
+        out.specular = vec4(front.specular, 0.0);
+        out.shadowed_diffuse = front.shadowed_diffuse;
+        out.shadowed_specular = front.shadowed_specular;
+        @if(DOUBLE_SIDED) {
+            let back = gouraud::light_vertex(vertex.position, -vertex.normal, to_viewer, material.shininess);
+            out.diffuse.w = back.specular.r;
+            out.specular.w = back.specular.g;
+            out.back_diffuse = vec4(back.diffuse, back.specular.b);
+            out.back_shadowed_diffuse = back.shadowed_diffuse;
+            out.back_shadowed_specular = back.shadowed_specular;
+        }
+    }
+    @if(PASSES_MATERIAL) out = with_material(out);
     return out;
 }
 
 // From two values of `Varyings.uvs`: where to look up, and what to take derivatives of.
 fn both_sets(uvs: vec4<f32>, gradients: vec4<f32>) -> maps::Uvs {
     var out = maps::on_both_sets(maps::Coordinates(uvs.xy, gradients.xy));
-#ifdef VERTEX_UVS_B
+    @if(VERTEX_UVS_B)
     out.second = maps::Coordinates(maps::transformed(material.uv, uvs.zw), maps::transformed(material.uv, gradients.zw));
-#endif
     return out;
 }
 
@@ -222,9 +171,7 @@ fn both_sets(uvs: vec4<f32>, gradients: vec4<f32>) -> maps::Uvs {
 fn surface_point(in: Varyings, is_front: bool) -> SurfacePoint {
     bindings::select_material(mesh::material_slot(in.instance));
     passed_features = mesh::spare_bits(in.instance);
-#ifdef PASSES_MATERIAL
-    take_material(in);
-#endif
+    @if(PASSES_MATERIAL) take_material(in);
     var out: SurfacePoint;
     out.position = in.offset + view.world_position;
     out.offset = in.offset;
@@ -232,25 +179,17 @@ fn surface_point(in: Varyings, is_front: bool) -> SurfacePoint {
     let scale = centroid_scale(in);
     out.normal = in.normal * scale;
     out.color = in.color;
-#ifdef SMOOTH_COLOR
-    out.color *= scale;
-#endif
+    @if(SMOOTH_COLOR) out.color *= scale;
     out.side = side_of(is_front, mesh::mesh_flags(in.instance));
     var inner = in.uvs;
-#ifdef CENTROID
-    inner = in.inner_uvs * scale;
-#endif
-#ifdef SQUARES_LOCATION
-    inner = maps::kept_inside(inner, in.uvs, in.uv_squares);
-#endif
+    @if(CENTROID) inner = in.inner_uvs * scale;
+    @if(SQUARES_LOCATION) inner = maps::kept_inside(inner, in.uvs, in.uv_squares);
     out.uvs = both_sets(inner, in.uvs);
-#ifdef CORNER_LOCATION
-    out.corner_uvs = both_sets(in.corner_uvs, in.corner_uvs);
-    out.corner_offset = in.corner_offset;
-#endif
-#ifdef MESH_TANGENTS
-    out.tangent = in.tangent * scale;
-#endif
+    @if(CORNER_LOCATION) {
+        out.corner_uvs = both_sets(in.corner_uvs, in.corner_uvs);
+        out.corner_offset = in.corner_offset;
+    }
+    @if(MESH_TANGENTS) out.tangent = in.tangent * scale;
     return out;
 }
 
@@ -277,6 +216,12 @@ struct Inputs {
     cut_out: bool,
 }
 
+// The shininess whose roughness is `factor` times this one's.
+fn roughened(shininess: f32, factor: f32) -> f32 {
+    let width = max(highlight_width(shininess) * factor * factor, 0.0156);
+    return 2.0 / (width * width) - 2.0;
+}
+
 // Step 4: reads the maps.
 fn read_inputs(here: SurfacePoint) -> Inputs {
     var out: Inputs;
@@ -284,12 +229,13 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
     out.specular = material.specular;
     out.shininess = material.shininess;
     out.metallic = material.metallic;
-#ifdef METALLIC_ROUGHNESS_MAP
-    let packed = bindings::read_metallic_roughness_map(here.uvs);
-    out.metallic *= packed.b;
-    let width = max(highlight_width(material.shininess) * packed.g * packed.g, 0.0156);
-    out.shininess = 2.0 / (width * width) - 2.0;
-#endif
+    @if(METALLIC_ROUGHNESS_MAP) {
+        let packed = bindings::read_metallic_roughness_map(here.uvs);
+        out.metallic *= packed.b;
+        out.shininess = roughened(material.shininess, packed.g);
+    } @elif(ROUGHNESS_MAP) {
+        out.shininess = roughened(material.shininess, bindings::read_roughness_map(here.uvs).r);
+    }
     out.emissive = material.emissive;
     out.ambient = material.ambient;
     // Most materials have none of these, and so take one branch.
@@ -309,11 +255,7 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
     out.normal = mapped.xyz;
     // Where mips record nothing, the change from pixel to pixel is the best guess at a map's share.
     out.spread = mapped.w + geometry::spread_in_pixel(select(mapped.xyz * here.side, base, has(HAS_NORMAL_SPREAD | HAS_BUMP_SPREAD)));
-#ifdef PREPASS_PIPELINE
-#ifdef MOTION_VECTOR_PREPASS
-    out.motion = scroll_motion(here);
-#endif
-#endif
+    @if(PREPASS_PIPELINE && MOTION_VECTOR_PREPASS) out.motion = scroll_motion(here);
     out.base_normal = base * here.side;
     out.to_viewer = here.to_viewer;
     out.side = here.side;
@@ -321,26 +263,12 @@ fn read_inputs(here: SurfacePoint) -> Inputs {
 }
 
 fn is_cut_out(inputs: Inputs) -> bool {
-#ifdef ALPHA_TO_COVERAGE
     // In a prepass a partly covered pixel must not hide what is behind it.
-    return inputs.cut_out | (inputs.color.a < 0.99);
-#else ifdef ALPHA_MASK
-    return inputs.cut_out | (inputs.color.a < material.cutoff);
-#else
-    return inputs.cut_out;
-#endif
+    @if(ALPHA_TO_COVERAGE) return inputs.cut_out | (inputs.color.a < 0.99);
+    @elif(ALPHA_MASK) return inputs.cut_out | (inputs.color.a < material.cutoff);
+    @else return inputs.cut_out;
 }
 
-#ifdef PREPASS_PIPELINE
-fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
-    return inputs.color;
-}
-
-fn finish(in: Varyings, inputs: Inputs, color: vec4<f32>) -> Output {
-    output::cut(in.position, in.instance, is_cut_out(inputs));
-    return output::prepass_output(in.offset + view.world_position, in.motion_and_depth.xyz + inputs.motion, inputs.normal, in.motion_and_depth.w);
-}
-#else
 fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
     // What is cut out needs no shadow lookups.
     let flags = select(mesh::mesh_flags(in.instance), 0u, is_cut_out(inputs));
@@ -349,40 +277,33 @@ fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
 }
 
 fn lightmap_uv(in: Varyings) -> vec2<f32> {
-#ifdef CENTROID
-    return in.inner_uvs.zw * centroid_scale(in);
-#else
-    return in.uvs.zw;
-#endif
+    @if(CENTROID) return in.inner_uvs.zw * centroid_scale(in);
+    @else return in.uvs.zw;
 }
 
-#ifdef TINTED_TRANSMISSION
 // What shows through a thin sheet, from Bevy's copy of the scene behind it, before exposure.
+@if(TINTED_TRANSMISSION)
 fn transmitted_light(in: Varyings, inputs: Inputs, surface: lighting::Surface) -> vec3<f32> {
     let reflectance = mix(inputs.specular, inputs.color.rgb, inputs.metallic);
     let tint = inputs.color.rgb * material.tinted_transmission;
     let far_away = environment::surroundings(surface, -inputs.to_viewer).mirrored * tint;
-    return specular_transmissive_light(
+    // Bevy makes that copy only for a camera with `ScreenSpaceTransmission`.
+    @if(!VIEW_TRANSMISSION_TEXTURE) return far_away;
+    @else return specular_transmissive_light(
         vec4(surface.position, 1.0), in.position.xyz, -lighting::view_distance(surface.position), inputs.normal, inputs.to_viewer,
         reflectance, 1.5, 0.0, environment::roughness_of(inputs.shininess), tint, far_away,
     );
 }
-#endif
 
 fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
     let surface = surface_of(in, inputs);
     var diffuse = inputs.color.rgb;
-#ifdef TINTED_TRANSMISSION
-    diffuse *= 1.0 - material.tinted_transmission;
-#endif
+    @if(TINTED_TRANSMISSION) diffuse *= 1.0 - material.tinted_transmission;
     var specular = inputs.specular;
     var ambient = diffuse;
-#ifdef EXTENDED
     // An extension may have made it a metal.
-    let is_plain = false;
-#else
-    let is_plain = !has(HAS_METAL_OR_SHEEN);
-#endif
+    @if(EXTENDED) let is_plain = false;
+    @else let is_plain = !has(HAS_METAL_OR_SHEEN);
     if !is_plain {
         let roughness = sqrt(highlight_width(inputs.shininess));
         // A smooth metal mirrors all the ambient light; a rough one spreads its highlight's energy.
@@ -396,78 +317,73 @@ fn lit_color(in: Varyings, inputs: Inputs) -> vec3<f32> {
         ambient += material.sheen / lighting::AMBIENT_SHARE * (gloss * min(gloss * gloss, grazing) + material.specular * (0.45 + 0.55 * gloss));
     }
     ambient *= inputs.ambient * lighting::ambient_light(surface.pixel);
-#ifdef INDIRECT_LIGHT
+    @if(INDIRECT_LIGHT)
     ambient += environment::indirect_light(surface, inputs.color.rgb, diffuse, inputs.specular, inputs.metallic, inputs.ambient);
-#endif
-#ifdef TINTED_TRANSMISSION
-    ambient += transmitted_light(in, inputs, surface);
-#endif
+    @if(TINTED_TRANSMISSION) ambient += transmitted_light(in, inputs, surface);
 
-#ifdef GOURAUD
-    var from_vertices = gouraud::VertexLight(in.diffuse.rgb, in.specular.rgb, in.shadowed_diffuse, in.shadowed_specular);
-#ifdef DOUBLE_SIDED
-    if inputs.side < 0.0 {
-        let back_specular = vec3(in.diffuse.w, in.specular.w, in.back_diffuse.w);
-        from_vertices = gouraud::VertexLight(in.back_diffuse.rgb, back_specular, in.back_shadowed_diffuse, in.back_shadowed_specular);
+    @if(GOURAUD) {
+        var from_vertices = gouraud::VertexLight(in.diffuse.rgb, in.specular.rgb, in.shadowed_diffuse, in.shadowed_specular);
+        @if(DOUBLE_SIDED)
+        if inputs.side < 0.0 {
+            let back_specular = vec3(in.diffuse.w, in.specular.w, in.back_diffuse.w);
+            from_vertices = gouraud::VertexLight(in.back_diffuse.rgb, back_specular, in.back_shadowed_diffuse, in.back_shadowed_specular);
+        }
+        var lit = gouraud::shadow_pixel(from_vertices, surface);
+        lit.diffuse *= centroid_scale(in);
+        lit.specular *= centroid_scale(in);
+    } @else {
+        var lit = lighting::direct_light(surface);
     }
-#endif
-    var lit = gouraud::shadow_pixel(from_vertices, surface);
-    lit.diffuse *= centroid_scale(in);
-    lit.specular *= centroid_scale(in);
-#else
-    var lit = lighting::direct_light(surface);
-#endif
-#ifdef LIGHTMAP
-#ifdef VERTEX_UVS_B
+    @if(NOTES_SHARES) {
+        let styled = style::styled(lit, lighting::ambient_light(surface.pixel), surface.position, saturate(dot(inputs.normal, inputs.to_viewer)));
+        lit = styled.lit;
+        ambient += styled.rim * material.rim_color;
+    }
+    @if(LIGHTMAP && VERTEX_UVS_B)
     lit.diffuse += lightmap(lightmap_uv(in), material.lightmap_exposure, mesh::mesh_index(in.instance));
-#endif
-#endif
 
     var color = (ambient + diffuse * lit.diffuse + specular * lit.specular) * view.exposure;
     let mirrored = reflect(-inputs.to_viewer, inputs.normal);
-#ifdef SPHERE_MAP
+    @if(SPHERE_MAP)
     color = mix(color, bindings::read_sphere_map_mirrored(mirrored, material.blur, inputs.spread).rgb, material.reflectivity);
-#else ifdef CUBE_MAP
+    @elif(CUBE_MAP)
     color = mix(color, bindings::read_cube_map_mirrored(mirrored, material.blur, inputs.spread).rgb, material.reflectivity);
-#endif
     return color + inputs.emissive;
 }
 
 // Step 5: the lit and exposed colour.
+@if(!PREPASS_PIPELINE)
 fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
     var color = inputs.color;
-#ifndef UNLIT
-    color = vec4(lit_color(in, inputs), color.a);
-#endif
-#ifdef ALPHA_MASK
-    color.a = 1.0;
-#else
-    color.a = select(1.0, color.a, has(BLENDS));
-#endif
+    @if(!UNLIT) color = vec4(lit_color(in, inputs), color.a);
+    @if(ALPHA_MASK) color.a = 1.0;
+    @else color.a = select(1.0, color.a, has(BLENDS));
     return color;
 }
 
 // Step 6: adds the flash, fog and tonemapping, and drops what is cut out.
+@if(!PREPASS_PIPELINE)
 fn finish(in: Varyings, inputs: Inputs, lit: vec4<f32>) -> Output {
     var coverage = 1.0;
-#ifdef ALPHA_PREMULTIPLIED
-    coverage = lit.a;
-#endif
+    @if(ALPHA_PREMULTIPLIED) coverage = lit.a;
     var color = lighting::finish(vec4(mesh::flashed(lit.rgb, coverage, in.instance), lit.a), surface_of(in, inputs));
-#ifdef ALPHA_PREMULTIPLIED
-    color *= material.opacity;
-#else ifdef PREMULTIPLY_ALPHA
-    color = vec4(color.rgb, 1.0) * (color.a * material.opacity);
-#else
-    color.a *= material.opacity;
-#endif
-#ifdef ALPHA_ADD
-    color.a = 0.0;
-#endif
-#ifdef DEBUG_VIEWS
+    @if(ALPHA_PREMULTIPLIED) color *= material.opacity;
+    @elif(PREMULTIPLY_ALPHA) color = vec4(color.rgb, 1.0) * (color.a * material.opacity);
+    @else color.a *= material.opacity;
+    @if(ALPHA_ADD) color.a = 0.0;
+    @if(DEBUG_VIEWS)
     color = debug::debug_color(color, in.position.xy, inputs.normal, bindings::level_of_diffuse_map(in.uvs.xy));
-#endif
     output::cut(in.position, in.instance, is_cut_out(inputs));
     return output::color_output(in.position, color);
 }
-#endif
+
+@if(PREPASS_PIPELINE) {
+    fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
+        return inputs.color;
+    }
+
+    fn finish(in: Varyings, inputs: Inputs, color: vec4<f32>) -> Output {
+        output::cut(in.position, in.instance, is_cut_out(inputs));
+        return output::prepass_output(in.offset + view.world_position, in.motion_and_depth.xyz + inputs.motion, inputs.normal, in.motion_and_depth.w);
+    }
+}

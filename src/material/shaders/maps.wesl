@@ -1,16 +1,13 @@
 // Where and how a material's maps are read. Its bindings module has a `read_…` for each of them.
 // The constants come from `material/plugin.rs`.
-#define_import_path bevy_texel::maps
 
-#import bevy_pbr::mesh_view_bindings::view
-#import bevy_texel::{
+import bevy_pbr::render::mesh_view_bindings::view;
+import bevy_texel::{
     frame::{MotionData, frame, motion_now},
     sampling,
     sampling::Emulation,
-}
-#ifdef BINDLESS
-#import bevy_render::bindless::{bindless_samplers_filtering, bindless_textures_2d_array, bindless_textures_cube}
-#endif
+};
+import bevy_render::bindless::{bindless_samplers_filtering, bindless_textures_2d_array, bindless_textures_cube};
 
 // This and `NormalData` mirror `material/state.rs`.
 struct UvData {
@@ -79,6 +76,12 @@ struct MapData {
     emulation: Emulation,
     matrix: vec4<f32>,
     offset: vec2<f32>,
+    channel: i32,
+}
+
+fn in_channel(texel: vec4<f32>, code: u32, channel: i32) -> vec4<f32> {
+    let grey = dot(texel, vec4<f32>(vec4(channel) == vec4(0, 1, 2, 3)));
+    return select(texel, vec4(grey, grey, grey, 1.0), ((code & ONE_CHANNEL) != 0u) & (channel >= 0));
 }
 
 // Where one map is read. `code` is the value of its shader def.
@@ -109,15 +112,9 @@ fn stepped(at: Coordinates, step: vec2<f32>, code: u32, e: Emulation) -> Coordin
 // The constant `features` of `sample_emulated`.
 fn features_of(code: u32) -> u32 {
     var features = code & (SECOND_UV_SET - 1u);
-#ifdef CENTROID
-    features |= sampling::OTHER_GRADIENT;
-#endif
-#ifdef OLD_LAVAPIPE
-#ifdef PREPASS_PIPELINE
+    @if(CENTROID) features |= sampling::OTHER_GRADIENT;
     // Mesa 22 crashes on a prepass shader as long as these make it.
-    features &= ~(sampling::CUBIC | sampling::BORDER.x | sampling::BORDER.y);
-#endif
-#endif
+    @if(OLD_LAVAPIPE && PREPASS_PIPELINE) features &= ~(sampling::CUBIC | sampling::BORDER.x | sampling::BORDER.y);
     return features;
 }
 
@@ -126,54 +123,47 @@ fn biased_derivatives(gradient: vec2<f32>) -> mat2x2<f32> {
 }
 
 fn read_flat(
-#ifdef BINDLESS
-    t: u32, s: u32,
-#else
-    t: texture_2d<f32>, s: sampler,
-#endif
+    @if(BINDLESS) t: u32, @else t: texture_2d<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
     at: Coordinates, code: u32, e: Emulation,
 ) -> vec4<f32> {
     var uv = at.uv;
     var gradient = at.gradient;
-#ifdef BOUND_FOOTPRINTS
-    // Mesa 22 visits every texel of an anisotropic footprint, and under MSAA a sliver's can be
-    // millions of tiles long. Past 8 tiles a pixel, any place in the texture gives its mean.
-    let width = abs(dpdxCoarse(gradient)) + abs(dpdyCoarse(gradient));
-    let bound = select(min(1.0, 8.0 / max(width.x, width.y)), 1.0, (code & (sampling::UNNORMALIZED | sampling::ATLAS)) != 0u);
-    uv *= bound;
-    gradient *= bound;
-#endif
-#ifdef EMULATED_SAMPLING
-    return sampling::sample_emulated(t, s, uv, gradient, view.mip_bias, features_of(code), e);
-#else ifdef CENTROID
-    return sampling::sample_gradient(t, s, uv, biased_derivatives(gradient));
-#else
-    return sampling::sample_plain(t, s, uv, view.mip_bias);
-#endif
+    @if(BOUND_FOOTPRINTS) {
+        // Mesa 22 visits every texel of an anisotropic footprint, and under MSAA a sliver's can be
+        // millions of tiles long. Past 8 tiles a pixel, any place in the texture gives its mean.
+        let width = abs(dpdxCoarse(gradient)) + abs(dpdyCoarse(gradient));
+        let bound = select(min(1.0, 8.0 / max(width.x, width.y)), 1.0, (code & (sampling::UNNORMALIZED | sampling::ATLAS)) != 0u);
+        uv *= bound;
+        gradient *= bound;
+    }
+    @if(EMULATED_SAMPLING) return sampling::sample_emulated(t, s, uv, gradient, view.mip_bias, features_of(code), e);
+    @elif(CENTROID) return sampling::sample_gradient(t, s, uv, biased_derivatives(gradient));
+    @else return sampling::sample_plain(t, s, uv, view.mip_bias);
 }
 
 // Cube maps are left-handed, as in Bevy's skybox.
 const TO_CUBE = vec3(1.0, 1.0, -1.0);
 
-#ifdef BINDLESS
-fn read_cube(t: u32, s: u32, direction: vec3<f32>, level: f32) -> vec4<f32> {
-    return textureSampleLevel(bindless_textures_cube[t], bindless_samplers_filtering[s], direction * TO_CUBE, level);
-}
+@if(BINDLESS) {
+    fn read_cube(t: u32, s: u32, direction: vec3<f32>, level: f32) -> vec4<f32> {
+        return textureSampleLevel(bindless_textures_cube[t], bindless_samplers_filtering[s], direction * TO_CUBE, level);
+    }
 
-fn read_layer(t: u32, s: u32, at: Coordinates, layer: u32) -> vec4<f32> {
-    let d = biased_derivatives(at.gradient);
-    return textureSampleGrad(bindless_textures_2d_array[t], bindless_samplers_filtering[s], at.uv, layer, d[0], d[1]);
-}
-#else
-fn read_cube(t: texture_cube<f32>, s: sampler, direction: vec3<f32>, level: f32) -> vec4<f32> {
-    return textureSampleLevel(t, s, direction * TO_CUBE, level);
-}
+    fn read_layer(t: u32, s: u32, at: Coordinates, layer: u32) -> vec4<f32> {
+        let d = biased_derivatives(at.gradient);
+        return textureSampleGrad(bindless_textures_2d_array[t], bindless_samplers_filtering[s], at.uv, layer, d[0], d[1]);
+    }
+} @else {
+    fn read_cube(t: texture_cube<f32>, s: sampler, direction: vec3<f32>, level: f32) -> vec4<f32> {
+        return textureSampleLevel(t, s, direction * TO_CUBE, level);
+    }
 
-fn read_layer(t: texture_2d_array<f32>, s: sampler, at: Coordinates, layer: u32) -> vec4<f32> {
-    let d = biased_derivatives(at.gradient);
-    return textureSampleGrad(t, s, at.uv, layer, d[0], d[1]);
+    fn read_layer(t: texture_2d_array<f32>, s: sampler, at: Coordinates, layer: u32) -> vec4<f32> {
+        let d = biased_derivatives(at.gradient);
+        return textureSampleGrad(t, s, at.uv, layer, d[0], d[1]);
+    }
 }
-#endif
 
 fn texels_per_unit(size: vec2<f32>, code: u32) -> vec2<f32> {
     return select(size, vec2(1.0), (code & sampling::UNNORMALIZED) != 0u);
@@ -208,11 +198,8 @@ fn mirror_level(dx: vec3<f32>, dy: vec3<f32>, scale: f32, blur: f32, spread: f32
 }
 
 fn mirror_cube(
-#ifdef BINDLESS
-    t: u32, s: u32,
-#else
-    t: texture_cube<f32>, s: sampler,
-#endif
+    @if(BINDLESS) t: u32, @else t: texture_cube<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
     world_direction: vec3<f32>, blur: f32, spread: f32, code: u32, e: Emulation,
 ) -> vec4<f32> {
     var direction = world_direction;
@@ -229,11 +216,8 @@ fn mirror_cube(
 }
 
 fn mirror_sphere(
-#ifdef BINDLESS
-    t: u32, s: u32,
-#else
-    t: texture_2d<f32>, s: sampler,
-#endif
+    @if(BINDLESS) t: u32, @else t: texture_2d<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
     direction: vec3<f32>, blur: f32, spread: f32, code: u32, e: Emulation,
 ) -> vec4<f32> {
     let uv = sphere_uv(direction);
@@ -244,10 +228,10 @@ fn mirror_sphere(
 // variance of the normals that it is the mean of.
 fn decode_normal(texel: vec4<f32>, data: NormalData) -> vec4<f32> {
     var normal = texel.rgb * data.range.x + data.range.y;
-#ifdef PACKED_NORMALS
-    normal.x = select(normal.x, texel.a * data.range.x + data.range.y, data.range.z == 2.0);
-    normal.z = select(normal.z, sqrt(saturate(1.0 - dot(normal.xy, normal.xy))), data.range.z > 0.0);
-#endif
+    @if(PACKED_NORMALS) {
+        normal.x = select(normal.x, texel.a * data.range.x + data.range.y, data.range.z == 2.0);
+        normal.z = select(normal.z, sqrt(saturate(1.0 - dot(normal.xy, normal.xy))), data.range.z > 0.0);
+    }
     let deviation = (1.0 - texel.a) * data.range.w * data.strength.x;
     return vec4(data.strength * normal.xy, max(normal.z, 1e-3), deviation * deviation);
 }

@@ -1,5 +1,4 @@
 // The Blinn-Phong model, and Bevy's falloff with distance.
-#define_import_path bevy_texel::reflectance
 
 // What a surface sends to the viewer of each light's colour, before its own colours and exposure.
 struct Lit {

@@ -1,43 +1,42 @@
 // Supplies what hardware samplers lack: LOD bias, mirror-once, any border colour, unnormalized
 // coordinates, atlases, and cubic and sharp magnification. The formulas are the Vulkan specification's.
-#define_import_path bevy_texel::sampling
+
+import bevy_render::bindless::{bindless_samplers_filtering, bindless_textures_2d};
 
 // With bindless materials a texture and a sampler are indices into Bevy's arrays.
-#ifdef BINDLESS
-#import bevy_render::bindless::{bindless_samplers_filtering, bindless_textures_2d}
+@if(BINDLESS) {
+    fn sample_plain(t: u32, s: u32, uv: vec2<f32>, bias: f32) -> vec4<f32> {
+        return textureSampleBias(bindless_textures_2d[t], bindless_samplers_filtering[s], uv, bias);
+    }
 
-fn sample_plain(t: u32, s: u32, uv: vec2<f32>, bias: f32) -> vec4<f32> {
-    return textureSampleBias(bindless_textures_2d[t], bindless_samplers_filtering[s], uv, bias);
-}
+    fn sample_level(t: u32, s: u32, uv: vec2<f32>, level: f32) -> vec4<f32> {
+        return textureSampleLevel(bindless_textures_2d[t], bindless_samplers_filtering[s], uv, level);
+    }
 
-fn sample_level(t: u32, s: u32, uv: vec2<f32>, level: f32) -> vec4<f32> {
-    return textureSampleLevel(bindless_textures_2d[t], bindless_samplers_filtering[s], uv, level);
-}
+    fn sample_gradient(t: u32, s: u32, uv: vec2<f32>, d: mat2x2<f32>) -> vec4<f32> {
+        return textureSampleGrad(bindless_textures_2d[t], bindless_samplers_filtering[s], uv, d[0], d[1]);
+    }
 
-fn sample_gradient(t: u32, s: u32, uv: vec2<f32>, d: mat2x2<f32>) -> vec4<f32> {
-    return textureSampleGrad(bindless_textures_2d[t], bindless_samplers_filtering[s], uv, d[0], d[1]);
-}
+    fn size_of(t: u32) -> vec2<f32> {
+        return vec2<f32>(textureDimensions(bindless_textures_2d[t]));
+    }
+} @else {
+    fn sample_plain(t: texture_2d<f32>, s: sampler, uv: vec2<f32>, bias: f32) -> vec4<f32> {
+        return textureSampleBias(t, s, uv, bias);
+    }
 
-fn size_of(t: u32) -> vec2<f32> {
-    return vec2<f32>(textureDimensions(bindless_textures_2d[t]));
-}
-#else
-fn sample_plain(t: texture_2d<f32>, s: sampler, uv: vec2<f32>, bias: f32) -> vec4<f32> {
-    return textureSampleBias(t, s, uv, bias);
-}
+    fn sample_level(t: texture_2d<f32>, s: sampler, uv: vec2<f32>, level: f32) -> vec4<f32> {
+        return textureSampleLevel(t, s, uv, level);
+    }
 
-fn sample_level(t: texture_2d<f32>, s: sampler, uv: vec2<f32>, level: f32) -> vec4<f32> {
-    return textureSampleLevel(t, s, uv, level);
-}
+    fn sample_gradient(t: texture_2d<f32>, s: sampler, uv: vec2<f32>, d: mat2x2<f32>) -> vec4<f32> {
+        return textureSampleGrad(t, s, uv, d[0], d[1]);
+    }
 
-fn sample_gradient(t: texture_2d<f32>, s: sampler, uv: vec2<f32>, d: mat2x2<f32>) -> vec4<f32> {
-    return textureSampleGrad(t, s, uv, d[0], d[1]);
+    fn size_of(t: texture_2d<f32>) -> vec2<f32> {
+        return vec2<f32>(textureDimensions(t));
+    }
 }
-
-fn size_of(t: texture_2d<f32>) -> vec2<f32> {
-    return vec2<f32>(textureDimensions(t));
-}
-#endif
 
 // Mirrors `bevy_texel::Emulation`.
 struct Emulation {
@@ -126,11 +125,8 @@ fn kept_in_tile(at: InAtlas, step: vec2<f32>, level: f32, nearest: bool, e: Emul
 // One lookup in one level, with the emulated address modes. The sampler clamps to the edge, so
 // blending the border in afterwards is exact. In an atlas it stays in the tile that has `centre`.
 fn tap(
-#ifdef BINDLESS
-    t: u32, s: u32,
-#else
-    t: texture_2d<f32>, s: sampler,
-#endif
+    @if(BINDLESS) t: u32, @else t: texture_2d<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
     uv: vec2<f32>, centre: vec2<f32>, level: f32, minified: bool, features: u32, e: Emulation,
 ) -> vec4<f32> {
     let nearest = (features & select(MAG_NEAREST, MIN_NEAREST, minified)) != 0u;
@@ -145,11 +141,8 @@ fn tap(
 }
 
 fn cubic_row(
-#ifdef BINDLESS
-    t: u32, s: u32,
-#else
-    t: texture_2d<f32>, s: sampler,
-#endif
+    @if(BINDLESS) t: u32, @else t: texture_2d<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
     us: vec3<f32>, v: f32, centre: vec2<f32>, features: u32, e: Emulation,
 ) -> mat3x4<f32> {
     return mat3x4(
@@ -162,11 +155,8 @@ fn cubic_row(
 // Catmull-Rom over 4×4 texels in 9 lookups: the two middle weights have one sign, so one linear
 // lookup serves both.
 fn cubic(
-#ifdef BINDLESS
-    t: u32, s: u32,
-#else
-    t: texture_2d<f32>, s: sampler,
-#endif
+    @if(BINDLESS) t: u32, @else t: texture_2d<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
     uv: vec2<f32>, size: vec2<f32>, features: u32, e: Emulation,
 ) -> vec4<f32> {
     let centre = floor(uv * size - 0.5) + 0.5;
@@ -196,11 +186,8 @@ fn sharpened(uv: vec2<f32>, d: mat2x2<f32>, size: vec2<f32>) -> vec2<f32> {
 // Pass a constant as `features`, and the code for all other features is compiled out.
 // `gradient_uv` is `uv`, unless that is interpolated at the centroid.
 fn sample_emulated(
-#ifdef BINDLESS
-    t: u32, s: u32,
-#else
-    t: texture_2d<f32>, s: sampler,
-#endif
+    @if(BINDLESS) t: u32, @else t: texture_2d<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
     given_uv: vec2<f32>,
     gradient_uv: vec2<f32>,
     view_bias: f32,

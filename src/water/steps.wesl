@@ -1,13 +1,12 @@
-// The steps of water, which `entry.wgsl` calls in order. An extension changes what one step gives
+// The steps of water, which `entry.wesl` calls in order. An extension changes what one step gives
 // before it calls the next.
-#define_import_path bevy_texel::water
 
-#import bevy_pbr::{
+import bevy_pbr::render::{
     mesh_view_bindings as scene,
     mesh_view_bindings::view,
     view_transformations::{depth_ndc_to_view_z, position_world_to_clip},
-}
-#import bevy_texel::{
+};
+import bevy_texel::{
     debug,
     environment,
     frame::motion_now,
@@ -23,7 +22,7 @@
     reflectance::widened,
     water_bindings as bindings,
     water_bindings::material,
-}
+};
 
 const TAU: f32 = 6.283185307;
 
@@ -38,36 +37,27 @@ struct Varyings {
     // How far each wave has run, in cycles.
     @location(5) @interpolate(flat) wave_phases: vec4<f32>,
     @location(6) @interpolate(flat) tint: vec4<f32>,
-#ifdef EXTENDED
     // Free for the extension.
-    @location(7) custom: vec4<f32>,
-#endif
+    @if(EXTENDED) @location(7) custom: vec4<f32>,
     // One corner of the triangle, which steadies the ripples of a large lake.
     @location(8) @interpolate(flat) corner_offset: vec3<f32>,
     @location(9) @interpolate(flat) corner_ripple_uvs: vec4<f32>,
-#ifdef CENTROID
     // Under MSAA a pixel's centre may lie outside its triangle.
-    @location(10) @interpolate(perspective, centroid) inner_uvs: vec4<f32>,
-    @location(11) @interpolate(perspective, centroid) inner_ripple_uvs: vec4<f32>,
-#endif
-#ifdef MEND_CENTROID
-    @location(14) @interpolate(perspective, centroid) one: f32,
-#endif
+    @if(CENTROID) @location(10) @interpolate(perspective, centroid) inner_uvs: vec4<f32>,
+    @if(CENTROID) @location(11) @interpolate(perspective, centroid) inner_ripple_uvs: vec4<f32>,
+    @if(MEND_CENTROID) @location(14) @interpolate(perspective, centroid) one: f32,
 }
 
 // What values at the centroid must be multiplied by; `Variant::apply` says why.
 fn centroid_scale(in: Varyings) -> f32 {
-#ifdef MEND_CENTROID
-    return 1.0 / in.one;
-#else
-    return 1.0;
-#endif
+    @if(MEND_CENTROID) return 1.0 / in.one;
+    @else return 1.0;
 }
 
 fn wave(index: u32, at: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
     let shape = material.waves[index].shape;
     let angle = TAU * fract(dot(shape.xy, at) - phases[index]);
-    return select(vec3(0.0), shape.z * vec3(sin(angle), TAU * cos(angle) * shape.xy), index < #{WAVES}u);
+    return select(vec3(0.0), shape.z * vec3(sin(angle), TAU * cos(angle) * shape.xy), index < constants::WAVES);
 }
 
 // The waves' height, and its slope along x and z. `WaterMaterial::height_at` is the CPU's copy.
@@ -100,19 +90,17 @@ fn project(vertex: WorldVertex) -> Varyings {
     out.offset = vertex.position - view.world_position;
     out.instance = vertex.instance;
     out.normal = vertex.normal;
-#ifdef MEND_CENTROID
-    out.one = 1.0;
-#endif
+    @if(MEND_CENTROID) out.one = 1.0;
     out.uvs = vec4(vertex.uv, transformed(material.uv, vertex.uv));
     out.ripple_uvs = vec4(transformed(material.ripple_uvs[0], vertex.uv), transformed(material.ripple_uvs[1], vertex.uv));
     out.wave_phases = wave_phases();
     out.tint = vertex.tint;
     out.corner_offset = out.offset;
     out.corner_ripple_uvs = out.ripple_uvs;
-#ifdef CENTROID
-    out.inner_uvs = out.uvs;
-    out.inner_ripple_uvs = out.ripple_uvs;
-#endif
+    @if(CENTROID) {
+        out.inner_uvs = out.uvs;
+        out.inner_ripple_uvs = out.ripple_uvs;
+    }
     return out;
 }
 
@@ -126,34 +114,29 @@ struct Flow {
 }
 
 fn flow_at(at: Coordinates) -> Flow {
-#ifdef FLOW_MAP
-    let uv = at.uv;
-    let stored = bindings::read_flow_map(maps::on_both_sets(at)).rg;
-    let reach = (stored * 255.0 - 128.0) / 127.0 * material.flow_reach;
-    // Each patch is at its own point of the cycle, so the surface never fades as a whole.
-    let patches = sin(uv.x * 31.0 + 2.0 * sin(uv.y * 23.0)) + sin(uv.y * 37.0 + 2.0 * sin(uv.x * 19.0));
-    let phase = fract(motion_now(material.flow).x + 0.25 * patches);
-    return Flow(reach * (0.5 - phase), reach * (0.5 - fract(phase + 0.5)), abs(1.0 - 2.0 * phase));
-#else
-    return Flow(vec2(0.0), vec2(0.0), 0.0);
-#endif
+    @if(FLOW_MAP) {
+        let uv = at.uv;
+        let stored = bindings::read_flow_map(maps::on_both_sets(at)).rg;
+        let reach = (stored * 255.0 - 128.0) / 127.0 * material.flow_reach;
+        // Each patch is at its own point of the cycle, so the surface never fades as a whole.
+        let patches = sin(uv.x * 31.0 + 2.0 * sin(uv.y * 23.0)) + sin(uv.y * 37.0 + 2.0 * sin(uv.x * 19.0));
+        let phase = fract(motion_now(material.flow).x + 0.25 * patches);
+        return Flow(reach * (0.5 - phase), reach * (0.5 - fract(phase + 0.5)), abs(1.0 - 2.0 * phase));
+    } @else {
+        return Flow(vec2(0.0), vec2(0.0), 0.0);
+    }
 }
 
 fn carried(at: Coordinates, transform: UvData, by: vec2<f32>) -> Uvs {
     var moved = at.uv;
-#ifdef FLOW_MAP
-    moved += maps::matrix_of(transform.matrix) * by;
-#endif
+    @if(FLOW_MAP) moved += maps::matrix_of(transform.matrix) * by;
     return maps::on_both_sets(Coordinates(moved, at.gradient));
 }
 
 // Without a flow the second copy is unused, so the compiler drops its lookup.
 fn blended(first: vec4<f32>, second: vec4<f32>, flow: Flow) -> vec4<f32> {
-#ifdef FLOW_MAP
-    return mix(first, second, flow.blend);
-#else
-    return first;
-#endif
+    @if(FLOW_MAP) return mix(first, second, flow.blend);
+    @else return first;
 }
 
 // The slope that one ripple layer adds, in world space, and the variance that its mips have lost.
@@ -165,20 +148,19 @@ fn ripple(texel: vec4<f32>, layer: u32, offset: vec3<f32>, base: vec3<f32>, uv: 
 
 // How far the view ray runs through water, or -1 where nothing tells.
 fn thickness(in: Varyings, position: vec3<f32>, to_viewer: vec3<f32>) -> f32 {
-#ifdef READS_DEPTH
-    let pixel = vec2<i32>(in.position.xy);
-    var depth = textureLoad(scene::depth_prepass_texture, pixel, 0);
-#ifdef MULTISAMPLED
-    // The farthest sample, or whatever stands in front of the water would get a shore round it.
-    for (var i = 1; i < i32(textureNumSamples(scene::depth_prepass_texture)); i++) {
-        depth = min(depth, textureLoad(scene::depth_prepass_texture, pixel, i));
+    @if(READS_DEPTH) {
+        let pixel = vec2<i32>(in.position.xy);
+        var depth = textureLoad(scene::depth_prepass_texture, pixel, 0);
+        // The farthest sample, or whatever stands in front of the water would get a shore round it.
+        @if(MULTISAMPLED)
+        for (var i = 1; i < i32(textureNumSamples(scene::depth_prepass_texture)); i++) {
+            depth = min(depth, textureLoad(scene::depth_prepass_texture, pixel, i));
+        }
+        let behind = -depth_ndc_to_view_z(max(depth, 1e-9)) - lighting::view_distance(position);
+        return max(behind, 0.0) / max(dot(to_viewer, view.world_from_view[2].xyz), 1e-3);
+    } @else {
+        return -1.0;
     }
-#endif
-    let behind = -depth_ndc_to_view_z(max(depth, 1e-9)) - lighting::view_distance(position);
-    return max(behind, 0.0) / max(dot(to_viewer, view.world_from_view[2].xyz), 1e-3);
-#else
-    return -1.0;
-#endif
 }
 
 // The water at one fragment. Colours are linear.
@@ -205,37 +187,34 @@ fn read_inputs(in: Varyings) -> Inputs {
     let position = in.offset + view.world_position;
     let to_viewer = geometry::direction_to_viewer(in.offset);
     let base = normalize(in.normal);
-#ifdef CENTROID
-    let inner = mat2x4(in.inner_uvs, in.inner_ripple_uvs) * centroid_scale(in);
-#else
-    let inner = mat2x4(in.uvs, in.ripple_uvs);
-#endif
+    @if(CENTROID) let inner = mat2x4(in.inner_uvs, in.inner_ripple_uvs) * centroid_scale(in);
+    @else let inner = mat2x4(in.uvs, in.ripple_uvs);
     let flow = flow_at(Coordinates(inner[0].xy, in.uvs.xy));
 
     var slope = vec4(0.0);
-#ifdef FIRST_RIPPLES
-    let first_at = Coordinates(inner[1].xy, in.ripple_uvs.xy);
-    let first = blended(
-        bindings::read_first_ripples(carried(first_at, material.ripple_uvs[0], flow.first)),
-        bindings::read_first_ripples(carried(first_at, material.ripple_uvs[0], flow.second)),
-        flow,
-    );
-    slope += ripple(first, 0u, in.offset, base, in.ripple_uvs.xy, Corner(in.corner_offset, in.corner_ripple_uvs.xy));
-#endif
-#ifdef SECOND_RIPPLES
-    let second_at = Coordinates(inner[1].zw, in.ripple_uvs.zw);
-    let second = blended(
-        bindings::read_second_ripples(carried(second_at, material.ripple_uvs[1], flow.first)),
-        bindings::read_second_ripples(carried(second_at, material.ripple_uvs[1], flow.second)),
-        flow,
-    );
-    slope += ripple(second, 1u, in.offset, base, in.ripple_uvs.zw, Corner(in.corner_offset, in.corner_ripple_uvs.zw));
-#endif
-#ifdef FLOW_MAP
-    // The mean of two copies is flatter than one, which would show as a pulse.
-    let apart = saturate(length(flow.first - flow.second) * length(material.ripple_uvs[0].matrix) * 16.0);
-    slope = vec4(slope.xyz * mix(1.0, inverseSqrt(1.0 - 2.0 * flow.blend * (1.0 - flow.blend)), apart), slope.w);
-#endif
+    @if(FIRST_RIPPLES) {
+        let first_at = Coordinates(inner[1].xy, in.ripple_uvs.xy);
+        let first = blended(
+            bindings::read_first_ripples(carried(first_at, material.ripple_uvs[0], flow.first)),
+            bindings::read_first_ripples(carried(first_at, material.ripple_uvs[0], flow.second)),
+            flow,
+        );
+        slope += ripple(first, 0u, in.offset, base, in.ripple_uvs.xy, Corner(in.corner_offset, in.corner_ripple_uvs.xy));
+    }
+    @if(SECOND_RIPPLES) {
+        let second_at = Coordinates(inner[1].zw, in.ripple_uvs.zw);
+        let second = blended(
+            bindings::read_second_ripples(carried(second_at, material.ripple_uvs[1], flow.first)),
+            bindings::read_second_ripples(carried(second_at, material.ripple_uvs[1], flow.second)),
+            flow,
+        );
+        slope += ripple(second, 1u, in.offset, base, in.ripple_uvs.zw, Corner(in.corner_offset, in.corner_ripple_uvs.zw));
+    }
+    @if(FLOW_MAP) {
+        // The mean of two copies is flatter than one, which would show as a pulse.
+        let apart = saturate(length(flow.first - flow.second) * length(material.ripple_uvs[0].matrix) * 16.0);
+        slope = vec4(slope.xyz * mix(1.0, inverseSqrt(1.0 - 2.0 * flow.blend * (1.0 - flow.blend)), apart), slope.w);
+    }
     let swell = waves(position.xz, in.wave_phases);
     let side = select(1.0, -1.0, dot(base, to_viewer) < 0.0);
     let swollen = base - vec3(swell.y, 0.0, swell.z);
@@ -275,17 +254,16 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
     mirrored -= 2.0 * min(dot(mirrored, inputs.base_normal), 0.0) * inputs.base_normal;
     var sky = material.sky;
     var ambient = lighting::ambient_light(surface.pixel);
-#ifdef INDIRECT_LIGHT
-    let around = environment::surroundings(surface, mirrored);
-    ambient += around.diffuse;
-    // Outside every probe there may be nothing to mirror.
-    sky = select(sky, around.mirrored * view.exposure, any(around.mirrored > vec3(0.0)));
-#endif
-#ifdef SPHERE_MAP
+    @if(INDIRECT_LIGHT) {
+        let around = environment::surroundings(surface, mirrored);
+        ambient += around.diffuse;
+        // Outside every probe there may be nothing to mirror.
+        sky = select(sky, around.mirrored * view.exposure, any(around.mirrored > vec3(0.0)));
+    }
+    @if(SPHERE_MAP)
     sky = bindings::read_sphere_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity;
-#else ifdef CUBE_MAP
+    @elif(CUBE_MAP)
     sky = bindings::read_cube_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity;
-#endif
     let grazing = 1.0 - saturate(dot(inputs.normal, inputs.to_viewer));
     let fresnel = (0.02 + 0.98 * grazing * grazing * grazing * grazing * grazing) * material.fresnel;
     let glint = inputs.specular * lit.specular * view.exposure;
@@ -298,9 +276,8 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
 // Step 5: adds the flash, fog and tonemapping, and drops what is cut out.
 fn finish(in: Varyings, inputs: Inputs, lit: vec4<f32>) -> Output {
     var color = lighting::finish(vec4(mesh::flashed(lit.rgb, 1.0, in.instance), lit.a), surface_of(in, inputs));
-#ifdef DEBUG_VIEWS
+    @if(DEBUG_VIEWS)
     color = debug::debug_color(color, in.position.xy, inputs.normal, bindings::level_of_diffuse_map(in.uvs.zw));
-#endif
     output::cut(in.position, in.instance, inputs.cut_out);
     return output::color_output(in.position, color);
 }

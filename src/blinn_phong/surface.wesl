@@ -1,8 +1,7 @@
 // A point on a Blinn-Phong surface, and its normal. The constants for `has` come from `render.rs`.
-#define_import_path bevy_texel::blinn_phong_surface
 
-#import bevy_pbr::mesh_types::MESH_FLAGS_SIGN_DETERMINANT_MODEL_3X3_BIT
-#import bevy_texel::{
+import bevy_pbr::render::mesh_types::MESH_FLAGS_SIGN_DETERMINANT_MODEL_3X3_BIT;
+import bevy_texel::{
     blinn_phong_bindings as bindings,
     blinn_phong_bindings::material,
     frame::frame,
@@ -10,7 +9,7 @@
     geometry::Corner,
     maps,
     maps::{Coordinates, Uvs},
-}
+};
 
 struct SurfacePoint {
     // In world space.
@@ -37,41 +36,33 @@ var<private> passed_features: u32;
 // WebGPU wants a branch round a texture lookup to depend on uniforms alone. But Mesa 22 can crash
 // on a branch that depends on the material's uniform alone.
 fn has(feature: u32) -> bool {
-#ifdef BINDLESS
-    return (passed_features & feature) != 0u;
-#else ifdef OLD_LAVAPIPE
-    return (passed_features & feature) != 0u;
-#else
-    return (material.features & feature) != 0u;
-#endif
+    @if(BINDLESS || OLD_LAVAPIPE) return (passed_features & feature) != 0u;
+    @else return (material.features & feature) != 0u;
 }
 
 // A mirrored mesh, and a mirror's camera, each swap front and back.
 fn side_of(is_front: bool, mesh_flags: u32) -> f32 {
-#ifdef DOUBLE_SIDED
-    let upright = (mesh_flags & MESH_FLAGS_SIGN_DETERMINANT_MODEL_3X3_BIT) != 0u;
-    return select(-1.0, 1.0, (is_front == upright) != (#{DOUBLE_SIDED} == 2));
-#else
-    return 1.0;
-#endif
+    @if(DOUBLE_SIDED) {
+        let upright = (mesh_flags & MESH_FLAGS_SIGN_DETERMINANT_MODEL_3X3_BIT) != 0u;
+        return select(-1.0, 1.0, (is_front == upright) != (constants::DOUBLE_SIDED == 2));
+    } @else {
+        return 1.0;
+    }
 }
 
 // The normal of the front, before any map.
 fn front_normal(in: SurfacePoint) -> vec3<f32> {
-#ifdef FACE_NORMALS
-    return geometry::face_normal(in.offset, in.to_viewer) * in.side;
-#else
-    return normalize(in.normal);
-#endif
+    @if(FACE_NORMALS) return geometry::face_normal(in.offset, in.to_viewer) * in.side;
+    @else return normalize(in.normal);
 }
 
 fn gradients_at(in: SurfacePoint, base: vec3<f32>, here: Coordinates, corner: Coordinates) -> mat2x3<f32> {
     return geometry::steady_uv_gradients(in.offset, base, here.gradient, Corner(in.corner_offset, corner.gradient));
 }
 
-#ifdef BUMP_MAP
 // The slope in world space, and the variance of the slopes that the mips have lost.
 // Differences are taken in the texture, not between pixels, which would give 2×2 blocks.
+@if(BUMP_MAP)
 fn bump_slope(in: SurfacePoint, base: vec3<f32>) -> vec4<f32> {
     let at = bindings::bump_map_coordinates(in.uvs);
     let size = bindings::size_of_bump_map();
@@ -88,41 +79,33 @@ fn bump_slope(in: SurfacePoint, base: vec3<f32>) -> vec4<f32> {
     let lost = select(0.0, maps::lost_slopes(around * vec4(0.25)) * steepness, has(HAS_BUMP_SPREAD));
     return vec4(gradients * (0.5 * rise / step), lost);
 }
-#endif
 
 // The normal of the side that is seen, with the normal and bump maps. `w` is the variance of the
 // normals that their mips have averaged away.
 fn mapped_normal(in: SurfacePoint, base: vec3<f32>) -> vec4<f32> {
     var normal = base;
     var spread = 0.0;
-#ifdef NORMAL_MAP
-    let at = bindings::normal_map_coordinates(in.uvs);
-    var direction = maps::decode_normal(bindings::read_normal_map_at(at), material.normal);
-#ifndef MESH_TANGENTS
-    var gradients = gradients_at(in, base, at, bindings::normal_map_coordinates(in.corner_uvs));
-#endif
-    // Tangents follow the mesh's own UVs, so those that are made here do too.
-    if has(TURNS_NORMALS) {
-        let down = vec2(1.0, -1.0);
-        direction = vec4((direction.xy * down) * maps::matrix_of(bindings::stored().normal_turn) * down, direction.zw);
-#ifndef MESH_TANGENTS
-        gradients = gradients * maps::matrix_of(bindings::stored().to_mesh_gradients);
-#endif
+    @if(NORMAL_MAP) {
+        let at = bindings::normal_map_coordinates(in.uvs);
+        var direction = maps::decode_normal(bindings::read_normal_map_at(at), material.normal);
+        @if(!MESH_TANGENTS) var gradients = gradients_at(in, base, at, bindings::normal_map_coordinates(in.corner_uvs));
+        // Tangents follow the mesh's own UVs, so those that are made here do too.
+        if has(TURNS_NORMALS) {
+            let down = vec2(1.0, -1.0);
+            direction = vec4((direction.xy * down) * maps::matrix_of(bindings::stored().normal_turn) * down, direction.zw);
+            @if(!MESH_TANGENTS) gradients = gradients * maps::matrix_of(bindings::stored().to_mesh_gradients);
+        }
+        // MikkTSpace asks for the interpolated vectors as they are, not normalised.
+        @if(MESH_TANGENTS) let axes = mat3x3(in.tangent.xyz, cross(in.normal, in.tangent.xyz) * in.tangent.w, in.normal);
+        @else let axes = geometry::tangent_frame(gradients, base);
+        normal = normalize(axes * direction.xyz);
+        spread = direction.w;
     }
-#ifdef MESH_TANGENTS
-    // MikkTSpace asks for the interpolated vectors as they are, not normalised.
-    let axes = mat3x3(in.tangent.xyz, cross(in.normal, in.tangent.xyz) * in.tangent.w, in.normal);
-#else
-    let axes = geometry::tangent_frame(gradients, base);
-#endif
-    normal = normalize(axes * direction.xyz);
-    spread = direction.w;
-#endif
-#ifdef BUMP_MAP
-    let slope = bump_slope(in, base);
-    normal = geometry::tilted(normal, base, slope.xyz);
-    spread += slope.w;
-#endif
+    @if(BUMP_MAP) {
+        let slope = bump_slope(in, base);
+        normal = geometry::tilted(normal, base, slope.xyz);
+        spread += slope.w;
+    }
     return vec4(normal * in.side, spread);
 }
 

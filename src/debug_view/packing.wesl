@@ -1,5 +1,4 @@
 // Any float in the four bytes of an `Rgba8Unorm` texel, bit for bit, lowest byte in red.
-#define_import_path bevy_texel::packing
 
 const SHIFTS = vec4(0u, 8u, 16u, 24u);
 

@@ -1,7 +1,6 @@
 // The way to the viewer, and normals and tangents from screen-space derivatives.
-#define_import_path bevy_texel::geometry
 
-#import bevy_pbr::mesh_view_bindings::view
+import bevy_pbr::render::mesh_view_bindings::view;
 
 fn is_orthographic() -> bool {
     return view.clip_from_view[3].w == 1.0;

@@ -1,18 +1,15 @@
 // Lookups in Bevy's shadow maps, with this crate's filters.
-#define_import_path bevy_texel::shadows
 
-#import bevy_pbr::{
+import bevy_pbr::render::{
     mesh_view_bindings::{
         clustered_lights, directional_shadow_textures, directional_shadow_textures_comparison_sampler,
         lights,
     },
     mesh_view_types::POINT_LIGHT_FLAGS_SPOT_LIGHT_Y_NEGATIVE,
     shadow_sampling,
-}
-#import bevy_render::maths::orthonormalize
-#ifdef TEXEL_FRAME
-#import bevy_texel::frame::{frame, split_shadow_sampler}
-#endif
+};
+import bevy_render::maths::orthonormalize;
+import bevy_texel::frame::{frame, split_shadow_sampler};
 
 // A point in a shadow map: where, its reversed depth, and which layer.
 struct Lookup {
@@ -29,24 +26,20 @@ struct Lookup {
 const STEEPEST: f32 = 16.0;
 
 fn is_soft() -> bool {
-#ifdef TEXEL_FRAME
-    return any(frame.shadow.yw != vec2(1.0));
-#else
-    return false;
-#endif
+    @if(TEXEL_FRAME) return any(frame.shadow.yw != vec2(1.0));
+    @else return false;
 }
 
 fn compare(at: Lookup, uv: vec2<f32>) -> f32 {
-#ifdef NO_ARRAY_TEXTURES_SUPPORT
-    return textureSampleCompareLevel(directional_shadow_textures, directional_shadow_textures_comparison_sampler, uv, at.depth);
-#else
-#ifdef DEBUG_VIEWS
-    if at.pixel.x >= frame.divider {
-        return textureSampleCompareLevel(directional_shadow_textures, split_shadow_sampler, uv, at.layer, at.depth);
+    @if(NO_ARRAY_TEXTURES_SUPPORT) {
+        return textureSampleCompareLevel(directional_shadow_textures, directional_shadow_textures_comparison_sampler, uv, at.depth);
+    } @else {
+        @if(DEBUG_VIEWS)
+        if at.pixel.x >= frame.divider {
+            return textureSampleCompareLevel(directional_shadow_textures, split_shadow_sampler, uv, at.layer, at.depth);
+        }
+        return textureSampleCompareLevel(directional_shadow_textures, directional_shadow_textures_comparison_sampler, uv, at.layer, at.depth);
     }
-#endif
-    return textureSampleCompareLevel(directional_shadow_textures, directional_shadow_textures_comparison_sampler, uv, at.layer, at.depth);
-#endif
 }
 
 // Both filters are Castaño's: each linear comparison is placed so that it weighs two texels
@@ -126,11 +119,8 @@ fn filter_soft(at: Lookup, size: vec2<f32>, radius: f32) -> f32 {
 }
 
 fn percentage_closer(at: Lookup, setting: vec2<f32>) -> f32 {
-#ifdef TEXEL_FRAME
-    let size = vec2(frame.shadow_map_size);
-#else
-    let size = vec2<f32>(textureDimensions(directional_shadow_textures));
-#endif
+    @if(TEXEL_FRAME) let size = vec2(frame.shadow_map_size);
+    @else let size = vec2<f32>(textureDimensions(directional_shadow_textures));
     if setting.y != 1.0 {
         // These radii give the two exact filters' widths at a softness of 1.
         return filter_soft(at, size, select(2.7, 1.7, setting.x == 2.0) * setting.y);
@@ -144,23 +134,21 @@ fn percentage_closer(at: Lookup, setting: vec2<f32>) -> f32 {
 fn filtered(at: Lookup, texel_size: f32) -> f32 {
     // The width in taps along one axis, and the softness.
     var setting = vec2(3.0, 1.0);
-#ifdef TEXEL_FRAME
-    setting = frame.shadow.xy;
-#endif
-#ifdef DEBUG_VIEWS
-    setting = select(setting, frame.shadow.zw, at.pixel.x >= frame.divider);
-    var lit = compare(at, at.uv);
-    if setting.x > 1.0 {
-        lit = percentage_closer(at, setting);
+    @if(TEXEL_FRAME) setting = frame.shadow.xy;
+    @if(DEBUG_VIEWS) {
+        setting = select(setting, frame.shadow.zw, at.pixel.x >= frame.divider);
+        var lit = compare(at, at.uv);
+        if setting.x > 1.0 {
+            lit = percentage_closer(at, setting);
+        }
+        return lit;
+    } @elif(SHADOW_FILTER_METHOD_HARDWARE_2X2) {
+        return compare(at, at.uv);
+    } @elif(SHADOW_FILTER_METHOD_TEMPORAL) {
+        return shadow_sampling::sample_shadow_map(at.uv, at.depth, at.layer, at.pixel, texel_size);
+    } @else {
+        return percentage_closer(at, setting);
     }
-    return lit;
-#else ifdef SHADOW_FILTER_METHOD_HARDWARE_2X2
-    return compare(at, at.uv);
-#else ifdef SHADOW_FILTER_METHOD_TEMPORAL
-    return shadow_sampling::sample_shadow_map(at.uv, at.depth, at.layer, at.pixel, texel_size);
-#else
-    return percentage_closer(at, setting);
-#endif
 }
 
 // Under a grazing light, the outer taps of the 5×5 filter reach past Bevy's default normal bias.

@@ -1,5 +1,5 @@
 // The shader of the dissolve example. It runs in the main pass, in prepasses and in shadow maps.
-#import bevy_texel::{blinn_phong, blinn_phong::Varyings, output::Output}
+import bevy_texel::{blinn_phong, blinn_phong::Varyings, output::Output};
 
 struct Dissolve {
     edge_color: vec4<f32>,
@@ -7,9 +7,9 @@ struct Dissolve {
     edge_width: f32,
 }
 
-@group(#{MATERIAL_BIND_GROUP}) @binding(100) var<uniform> dissolve: Dissolve;
-@group(#{MATERIAL_BIND_GROUP}) @binding(101) var pattern: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(102) var pattern_sampler: sampler;
+@group(constants::MATERIAL_BIND_GROUP) @binding(100) var<uniform> dissolve: Dissolve;
+@group(constants::MATERIAL_BIND_GROUP) @binding(101) var pattern: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(102) var pattern_sampler: sampler;
 
 @fragment
 fn fragment(in: Varyings, @builtin(front_facing) is_front: bool) -> Output {

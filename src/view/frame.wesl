@@ -1,6 +1,5 @@
 // What this crate's materials know about the frame and the view. Mirrors `frame.rs`, which
 // adds the constants.
-#define_import_path bevy_texel::frame
 
 // Bevy shows its lights to fragment shaders alone, so vertex shaders get this list.
 struct ListedLight {
@@ -54,11 +53,10 @@ struct Frame {
 }
 
 // A material that applies no `Variant` has no frame, but may still import this module's types.
-#ifdef TEXEL_FRAME
-const GROUP: u32 = #{TEXEL_FRAME}u;
-#else
+@if(TEXEL_FRAME)
+const GROUP: u32 = constants::TEXEL_FRAME;
+@else
 const GROUP: u32 = 0u;
-#endif
 
 @group(GROUP) @binding(FRAME_BINDING) var<uniform> frame: Frame;
 @group(GROUP) @binding(SAMPLER_BINDING) var split_shadow_sampler: sampler_comparison;

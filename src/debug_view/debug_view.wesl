@@ -1,14 +1,14 @@
 // Draws one debug view, or copies depth into a game's image.
-#import bevy_core_pipeline::fullscreen_vertex_shader::FullscreenVertexOutput
-#import bevy_pbr::{
+import bevy_core_pipeline::fullscreen_vertex_shader::FullscreenVertexOutput;
+import bevy_pbr::render::{
     mesh_view_bindings::{clustered_lights, lights, view},
     view_transformations::{depth_ndc_to_view_z, position_ndc_to_world, uv_to_ndc},
-}
-#import bevy_texel::{
+};
+import bevy_texel::{
     frame::{frame, split_shadow_sampler},
     packing::pack_f32,
     shadows::{directional_shadow, local_shadow},
-}
+};
 
 // Mirrors `Settings` in `pass.rs`.
 struct Settings {
@@ -24,26 +24,21 @@ struct Settings {
 }
 
 @group(2) @binding(0) var<uniform> settings: Settings;
-#ifdef SHADOW_COMPARE
+@if(SHADOW_COMPARE)
 @group(2) @binding(1) var source: texture_depth_2d;
-#else ifdef MULTISAMPLED_SOURCE
+@elif(MULTISAMPLED_SOURCE)
 @group(2) @binding(1) var source: texture_multisampled_2d<f32>;
-#else
+@else
 @group(2) @binding(1) var source: texture_2d<f32>;
-#endif
 @group(2) @binding(2) var comparison: sampler_comparison;
 @group(2) @binding(3) var nearest: sampler;
 
-#ifndef SHADOW_COMPARE
 fn stored(uv: vec2<f32>) -> f32 {
     let texel = clamp(uv * settings.source_area.zw, vec2(0.0), settings.source_area.zw - 1.0);
     let at = floor(settings.source_area.xy + texel);
-#ifdef MULTISAMPLED_SOURCE
-    return textureLoad(source, vec2<i32>(at), 0).r;
-#else
+    @if(MULTISAMPLED_SOURCE) return textureLoad(source, vec2<i32>(at), 0).r;
     // On WebGL2, depth reads as 0 unless a nearest sampler goes with it.
-    return textureSampleLevel(source, nearest, (at + 0.5) / vec2<f32>(textureDimensions(source)), 0.0).r;
-#endif
+    @else return textureSampleLevel(source, nearest, (at + 0.5) / vec2<f32>(textureDimensions(source)), 0.0).r;
 }
 
 fn world_at(uv: vec2<f32>) -> vec3<f32> {
@@ -80,51 +75,49 @@ fn lit_share(given_uv: vec2<f32>, pixel: vec2<f32>) -> f32 {
     let facing = dot(normal, clustered_lights.data[index].position_radius.xyz - here) > 0.0;
     return f32(facing) * local_shadow(index, settings.light.y == 1u, here, normal, pixel);
 }
-#endif
 
 fn in_range(distance: f32) -> f32 {
     return (distance - settings.range.x) / (settings.range.y - settings.range.x);
 }
 
 fn grey(uv: vec2<f32>, pixel: vec2<f32>) -> f32 {
-#ifdef SHADOW_COMPARE
-    let reference = 1.0 - settings.reference;
-// On WebGL2 a texture goes with one sampler.
-#ifndef NO_ARRAY_TEXTURES_SUPPORT
-    if pixel.x >= frame.divider {
-        return textureSampleCompareLevel(source, split_shadow_sampler, uv, reference);
+    @if(SHADOW_COMPARE) {
+        let reference = 1.0 - settings.reference;
+        // On WebGL2 a texture goes with one sampler.
+        @if(!NO_ARRAY_TEXTURES_SUPPORT)
+        if pixel.x >= frame.divider {
+            return textureSampleCompareLevel(source, split_shadow_sampler, uv, reference);
+        }
+        return textureSampleCompareLevel(source, comparison, uv, reference);
+    } @elif(DEPTH) {
+        return in_range(-depth_ndc_to_view_z(max(stored(uv), 1e-9)));
+    } @elif(SHADOW_MAP) {
+        return select(1.0 - stored(uv), in_range(settings.near / max(stored(uv), 1e-9)), settings.near > 0.0);
+    } @elif(SHADOW_MASK) {
+        return lit_share(uv, pixel);
+    } @else {
+        return stored(uv);
     }
-#endif
-    return textureSampleCompareLevel(source, comparison, uv, reference);
-#else ifdef DEPTH
-    return in_range(-depth_ndc_to_view_z(max(stored(uv), 1e-9)));
-#else ifdef SHADOW_MAP
-    return select(1.0 - stored(uv), in_range(settings.near / max(stored(uv), 1e-9)), settings.near > 0.0);
-#else ifdef SHADOW_MASK
-    return lit_share(uv, pixel);
-#else
-    return stored(uv);
-#endif
 }
 
 @fragment
 fn fragment(in: FullscreenVertexOutput) -> @location(0) vec4<f32> {
-#ifdef EXPORT_PACKED
-    return pack_f32(stored(in.uv));
-#else ifdef EXPORT_FLOAT
-    return vec4(stored(in.uv));
-#else
-    if abs(in.position.x - frame.divider) < 1.0 {
-        return vec4(1.0, 0.6, 0.0, 1.0);
+    @if(EXPORT_PACKED) {
+        return pack_f32(stored(in.uv));
+    } @elif(EXPORT_FLOAT) {
+        return vec4(stored(in.uv));
+    } @else {
+        if abs(in.position.x - frame.divider) < 1.0 {
+            return vec4(1.0, 0.6, 0.0, 1.0);
+        }
+        @if(DIVIDER_ONLY) {
+            discard;
+            // WebGPU and DirectX want a `return` even after a `discard`.
+            return vec4(0.0);
+        } @else {
+            // The target encodes sRGB, so this decodes it, and the picture holds the value itself.
+            let value = saturate(grey(in.uv, in.position.xy));
+            return vec4(vec3(select(pow((value + 0.055) / 1.055, 2.4), value / 12.92, value <= 0.04045)), 1.0);
+        }
     }
-#ifdef DIVIDER_ONLY
-    discard;
-    // WebGPU and DirectX want a `return` even after a `discard`.
-    return vec4(0.0);
-#else
-    // The target encodes sRGB, so this decodes it, and the picture holds the value itself.
-    let value = saturate(grey(in.uv, in.position.xy));
-    return vec4(vec3(select(pow((value + 0.055) / 1.055, 2.4), value / 12.92, value <= 0.04045)), 1.0);
-#endif
-#endif
 }

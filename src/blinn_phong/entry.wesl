@@ -1,5 +1,5 @@
 // Blinn-Phong as it comes, in every pass. An extension's shader starts as a copy of this.
-#import bevy_texel::{blinn_phong, blinn_phong::Varyings, mesh::Vertex, output::Output}
+import bevy_texel::{blinn_phong, blinn_phong::Varyings, mesh::Vertex, output::Output};
 
 @vertex
 fn vertex(in: Vertex) -> Varyings {

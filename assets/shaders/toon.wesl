@@ -1,13 +1,13 @@
 // The shader of the custom_material example.
-#import bevy_pbr::{forward_io::VertexOutput, mesh_bindings::mesh, mesh_view_bindings::view}
-#import bevy_texel::{
+import bevy_pbr::render::{forward_io::VertexOutput, mesh_bindings::mesh, mesh_view_bindings::view};
+import bevy_texel::{
     lighting,
     sampling::{Emulation, sample_emulated},
-}
+};
 
-@group(#{MATERIAL_BIND_GROUP}) @binding(0) var map: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(1) var map_sampler: sampler;
-@group(#{MATERIAL_BIND_GROUP}) @binding(2) var<uniform> emulation: Emulation;
+@group(constants::MATERIAL_BIND_GROUP) @binding(0) var map: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(1) var map_sampler: sampler;
+@group(constants::MATERIAL_BIND_GROUP) @binding(2) var<uniform> emulation: Emulation;
 
 @fragment
 fn fragment(in: VertexOutput) -> @location(0) vec4<f32> {

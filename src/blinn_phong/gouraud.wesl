@@ -1,11 +1,10 @@
 // Lighting at the vertices, with shadows at the pixels.
-#define_import_path bevy_texel::gouraud
 
-#import bevy_texel::{
+import bevy_texel::{
     frame::{LANES, frame},
     lighting::{Surface, listed_factors, local_share, sun_share, through_atmosphere},
     reflectance::{Lit, add_light, ball_highlight, blinn_phong, local_light},
-}
+};
 
 // Up to four lights are kept apart from the sum, each as its two factors, so that shadows and the
 // atmosphere can dim them at each pixel.

@@ -1,7 +1,6 @@
 // The debug views that materials draw. `MIP_COLORS` comes from `material/plugin.rs`.
-#define_import_path bevy_texel::debug
 
-#import bevy_texel::frame::frame
+import bevy_texel::frame::frame;
 
 // The `normals` or `mip-level` view of a fragment, or else `color`. `level` is below 0 on a surface
 // that has no map.
