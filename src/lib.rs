@@ -22,7 +22,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Choose how textures are read | [`SamplerPreset`], [`TextureRules`], [`Samplers`] |
-//! | Draw lit surfaces and water | [`BlinnPhongMaterial`], [`WaterMaterial`] |
+//! | Draw lit surfaces, ground and water | [`BlinnPhongMaterial`], [`TerrainMaterial`], [`WaterMaterial`] |
 //! | Draw `StandardMaterial`s cheaply | [`ConvertAllToBlinnPhong`], [`ConvertToBlinnPhong`] |
 //! | Colour or flash one entity | [`Tint`] |
 //! | Extend those materials, or write another | [`TexelAppExt`], [`TexelMaterial`], [`Format`] |
@@ -53,6 +53,7 @@ mod quality;
 mod sampler;
 mod schedule;
 mod shadow;
+mod terrain;
 mod texture;
 mod view;
 mod warming;
@@ -72,9 +73,9 @@ pub use file::Format;
 #[doc(hidden)]
 pub use material::bind_group;
 pub use material::{
-    BumpMap, MapSlot, MapSource, MapTransform, MaterialState, MotionData, NormalData, NormalMap,
-    ReflectTexelMaterial, ReflectionMap, ReflectionProjection, Shading, TexelAppExt, TexelKey,
-    TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant,
+    BumpMap, LayerSource, MapSlot, MapSource, MapTransform, MaterialState, MotionData, NormalData,
+    NormalMap, ReflectTexelMaterial, ReflectionMap, ReflectionProjection, Shading, TexelAppExt,
+    TexelKey, TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant,
 };
 pub use mipmap::{
     AlphaUse, Channel, MipError, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking,
@@ -93,6 +94,7 @@ pub use sampler::{
 };
 pub use schedule::TexelSystems;
 pub use shadow::{CameraShadowFilter, ShadowBudget, ShadowFilter, ShadowPlugin, ShadowSampling};
+pub use terrain::{LayerHeights, LayerNormals, TerrainLayer, TerrainMaterial, TerrainPlugin};
 pub use texture::{
     ActiveTextureRules, Atlas, MaterialRule, MipProgress, Samplers, TextureInfo, TexturePlugin,
     TextureRule, TextureRules,
@@ -112,8 +114,8 @@ pub mod prelude {
         HelperCamera, KeepStandardMaterial, MagFilter, MipFilter, MipProgress, MipmapOptions,
         MsaaRequest, MsaaStatus, NormalMap, PresetRef, Problems, Quality, QualityStatus,
         QualityTiers, Readiness, ReflectionMap, Ripples, SamplerPreset, Samplers, Shading,
-        ShadowFilter, ShadowSampling, TexelAppExt, TexelPlugins, TextureMap, TextureRule,
-        TextureRules, Tint, UvTransform, WaterMaterial, Wave,
+        ShadowFilter, ShadowSampling, TerrainLayer, TerrainMaterial, TexelAppExt, TexelPlugins,
+        TextureMap, TextureRule, TextureRules, Tint, UvTransform, WaterMaterial, Wave,
     };
     #[cfg(feature = "editor")]
     pub use crate::{TexelEditor, TexelEditorPlugin};

@@ -4,7 +4,8 @@ use bevy::{app::PluginGroupBuilder, prelude::*};
 
 use crate::{
     blinn_phong, convert, debug_view::DebugViewPlugin, msaa::MsaaPlugin, quality::QualityPlugin,
-    schedule::PartsAreChosen, shadow::ShadowPlugin, texture::TexturePlugin, water::WaterPlugin,
+    schedule::PartsAreChosen, shadow::ShadowPlugin, terrain::TerrainPlugin, texture::TexturePlugin,
+    water::WaterPlugin,
 };
 
 /// Every plugin but the editor. Add it after `DefaultPlugins`.
@@ -19,6 +20,7 @@ impl PluginGroup for TexelPlugins {
             .add(PartsAreChosen)
             .add(TexturePlugin)
             .add(BlinnPhongPlugin)
+            .add(TerrainPlugin)
             .add(WaterPlugin)
             .add(ShadowPlugin)
             .add(DebugViewPlugin)

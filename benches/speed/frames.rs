@@ -191,10 +191,12 @@ fn pass_times(app: &Headless) -> impl Iterator<Item = (&str, f64)> {
     })
 }
 
-fn timestamps(bench: &mut Bench, name: &str, scene: &Scene) {
-    let [mut ours, mut baseline] = sides(UHD, scene, |app| {
-        _ = app.add_plugins(RenderDiagnosticsPlugin)
-    });
+fn timestamps(
+    bench: &mut Bench,
+    name: &str,
+    target: Option<f64>,
+    [mut ours, mut baseline]: [Headless; 2],
+) {
     [&mut ours, &mut baseline]
         .into_iter()
         .for_each(|app| app.settle().unwrap());
@@ -204,7 +206,7 @@ fn timestamps(bench: &mut Bench, name: &str, scene: &Scene) {
     };
     bench.compare(
         name,
-        None,
+        target,
         || all_passes(&mut ours),
         || all_passes(&mut baseline),
     );
@@ -214,16 +216,31 @@ fn timestamps(bench: &mut Bench, name: &str, scene: &Scene) {
     }
 }
 
+/// Times two scenes by whole frames under the first name, and by the GPU's timestamps under the second.
+pub fn time_both_ways(
+    bench: &mut Bench,
+    [whole, on_gpu]: [String; 2],
+    target: Option<f64>,
+    sides: impl Fn(UVec2, fn(&mut App)) -> [Headless; 2],
+) {
+    if bench.wants(&whole) {
+        bench.compare_frames(&whole, target, sides(HD, |_| {}));
+    }
+    if bench.wants(&on_gpu) {
+        timestamps(
+            bench,
+            &on_gpu,
+            target,
+            sides(UHD, |app| _ = app.add_plugins(RenderDiagnosticsPlugin)),
+        );
+    }
+}
+
 pub fn run(bench: &mut Bench) {
-    for (scene_name, target, scene) in scenes() {
-        let name = format!("frame/{scene_name}");
-        if bench.wants(&name) {
-            let sides = sides(HD, &scene, |_| {});
-            bench.compare_frames(&name, target, sides);
-        }
-        let name = format!("gpu/{scene_name}");
-        if bench.wants(&name) {
-            timestamps(bench, &name, &scene);
-        }
+    for (name, target, scene) in scenes() {
+        let names = ["frame", "gpu"].map(|group| format!("{group}/{name}"));
+        time_both_ways(bench, names, target, |size, configure| {
+            sides(size, &scene, configure)
+        });
     }
 }

@@ -5,6 +5,7 @@
 mod editor;
 mod flash;
 mod frames;
+mod layers;
 mod live;
 mod loading;
 mod mips;
@@ -149,8 +150,9 @@ impl Bench {
 }
 
 /// `gpu` is last, and is left out on a software renderer unless it is named.
-const GROUPS: [&str; 11] = [
-    "mips", "frame", "swap", "idle", "scale", "flash", "surface", "live", "load", "editor", "gpu",
+const GROUPS: [&str; 12] = [
+    "mips", "frame", "swap", "idle", "scale", "flash", "surface", "layers", "live", "load",
+    "editor", "gpu",
 ];
 
 fn adapter() -> String {
@@ -206,6 +208,7 @@ fn main() {
             scale::run,
             flash::run,
             surfaces::run,
+            layers::run,
             live::run,
             loading::run,
             editor::run,

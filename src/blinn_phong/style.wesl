@@ -38,7 +38,10 @@ fn blown(still: WorldVertex) -> WorldVertex {
 
 // How wide an edge at `value` is: a pixel, or the toon's softness.
 fn edge_width(value: f32) -> f32 {
-    return max(fwidth(value), max(material.toon_softness, 1e-4));
+    var pixel = fwidth(value);
+    // Mesa 22 reads no storage buffer for the pixels beside a triangle, so those miss Bevy's lamps.
+    @if(OLD_LAVAPIPE) pixel = select(pixel, min(pixel, 0.02), frame.other_count > 0u);
+    return max(pixel, max(material.toon_softness, 1e-4));
 }
 
 fn soft_step(edge: f32, value: f32, width: f32) -> f32 {

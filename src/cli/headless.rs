@@ -32,6 +32,7 @@ use super::rendered::Rendered;
 use crate::{
     blinn_phong::BlinnPhongMaterial,
     quality::ActiveQualityTiers,
+    terrain::TerrainMaterial,
     texture::ActiveTextureRules,
     warming::{Readiness, ReadinessPlugin, WarmingSystems},
     water::WaterMaterial,
@@ -309,6 +310,7 @@ pub(super) fn assets_in_use(world: &mut World) -> Vec<UntypedAssetId> {
         of::<Mesh3d>(world),
         of::<MeshMaterial3d<StandardMaterial>>(world),
         of::<MeshMaterial3d<BlinnPhongMaterial>>(world),
+        of::<MeshMaterial3d<TerrainMaterial>>(world),
         of::<MeshMaterial3d<WaterMaterial>>(world),
     ]
     .concat();

@@ -3,6 +3,7 @@
 
 mod check;
 mod headless;
+mod hill;
 mod orbit;
 mod rendered;
 mod stage;

@@ -13,7 +13,7 @@ use bevy::{
     prelude::*,
 };
 
-use super::{Orbit, SceneCamera, StageOptions, absolute, headless::Needed, locate};
+use super::{Orbit, SceneCamera, StageOptions, absolute, headless::Needed, hill::hill_for, locate};
 use crate::{
     blinn_phong::BlinnPhongMaterial,
     convert::ConvertToBlinnPhong,
@@ -26,6 +26,7 @@ use crate::{
     plugins::BUILT_IN_FORMATS,
     quality::{ActiveQualityTiers, QualityTiers},
     sampler::SamplerPreset,
+    terrain::TerrainMaterial,
     texture::{ActiveTextureRules, Samplers, TextureRules, chart::chart_image},
     warming::Readiness,
     water::WaterMaterial,
@@ -43,7 +44,7 @@ pub(super) struct ViewOptions {
     /// The chart's UVs at the top left and at the bottom right.
     #[arg(long, value_name = "U0,V0,U1,V1", default_value = "-0.25,-0.25,1.25,1.25", allow_hyphen_values = true, value_parser = corners)]
     uv: Vec4,
-    /// The mesh for a material. Default: a sphere, and a plane for water.
+    /// The mesh for a material. Default: a sphere, a hill for terrain, and a plane for water.
     #[arg(long)]
     shape: Option<Shape>,
     /// Keeps a model's `StandardMaterial`s.
@@ -113,7 +114,7 @@ pub(super) fn run(options: ViewOptions) -> Result<(), String> {
     let scene: fn(&mut App) = match kind {
         Some(kind) if kind.is_material || kind.is::<QualityTiers>() => |app| {
             app.add_systems(Startup, (spawn_studio, spawn_material))
-                .add_systems(Update, frame_subject);
+                .add_systems(Update, (shape_hill, frame_subject));
         },
         None if extension == "gltf" || extension == "glb" => |app| {
             app.add_systems(Startup, spawn_studio)
@@ -215,7 +216,11 @@ fn spawn_studio(subject: Res<Subject>, mut commands: Commands) {
         target: Vec3::ZERO,
         distance: 3.0,
         yaw: 0.0,
-        pitch: if water { 0.45 } else { 0.2 },
+        pitch: if water || subject.is::<TerrainMaterial>() {
+            0.45
+        } else {
+            0.2
+        },
         reach: 1.0,
     };
     commands
@@ -258,6 +263,14 @@ fn spawn_material(subject: Res<Subject>, assets: Res<AssetServer>, mut commands:
     };
     let mut shape = commands.spawn(Mesh3d(assets.add(mesh)));
     match subject.kind {
+        Some(kind) if kind.is::<TerrainMaterial>() => {
+            shape.insert(MeshMaterial3d::<TerrainMaterial>(
+                assets.load(&subject.path),
+            ));
+            if subject.options.shape.is_none() {
+                shape.remove::<Mesh3d>();
+            }
+        }
         Some(kind) if kind.is::<WaterMaterial>() => {
             shape.insert(MeshMaterial3d::<WaterMaterial>(assets.load(&subject.path)));
             if matches!(subject.options.shape, None | Some(Shape::Plane)) {
@@ -279,6 +292,20 @@ fn spawn_material(subject: Res<Subject>, assets: Res<AssetServer>, mut commands:
         _ => drop(shape.insert(MeshMaterial3d::<BlinnPhongMaterial>(
             assets.load(&subject.path),
         ))),
+    }
+}
+
+/// Gives a terrain its hill, once the material is there to say how large.
+fn shape_hill(
+    ground: Single<(Entity, &MeshMaterial3d<TerrainMaterial>), Without<Mesh3d>>,
+    materials: Res<Assets<TerrainMaterial>>,
+    assets: Res<AssetServer>,
+    mut commands: Commands,
+) {
+    if let Some(material) = materials.get(ground.1) {
+        commands
+            .entity(ground.0)
+            .insert(Mesh3d(assets.add(hill_for(material))));
     }
 }
 

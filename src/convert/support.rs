@@ -14,6 +14,7 @@ use crate::{
     file::schema::fields_of,
     material::DrawnInstead,
     problems::{Owner, Problem, Problems},
+    terrain::TerrainMaterial,
     water::WaterMaterial,
 };
 
@@ -166,6 +167,7 @@ pub(super) fn follow_scene(
         (),
         Or<(
             With<MeshMaterial3d<BlinnPhongMaterial>>,
+            With<MeshMaterial3d<TerrainMaterial>>,
             With<MeshMaterial3d<WaterMaterial>>,
         )>,
     >,
@@ -200,7 +202,7 @@ pub(super) fn follow_scene(
         notices.extend(table.has_twins().then_some(stay));
         notices.extend(
             (!own_meshes.is_empty() || !drawn_instead.0.is_empty())
-                .then(|| format!("{light} does not show on Blinn-Phong or water")),
+                .then(|| format!("{light} does not show on Blinn-Phong, terrain or water")),
         );
     }
     if scene.defers_by_default && table.has_twins() {

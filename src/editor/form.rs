@@ -475,6 +475,6 @@ fn every_field_in_a_form_has_a_hint() {
         }
     }
     let formats = &crate::plugins::BUILT_IN_FORMATS.0;
-    assert_eq!(formats.len(), 5);
+    assert_eq!(formats.len(), 6);
     formats.iter().for_each(|kind| check(kind.schema));
 }

@@ -49,7 +49,7 @@ pub fn read(data: &[u8]) {
 }
 
 /// Edits that the editor makes, each with the ending of a format that has the field.
-const EDITS: [(&str, &str, &str); 10] = [
+const EDITS: [(&str, &str, &str); 11] = [
     ("sampler.ron", "lod_bias", "-0.5"),
     ("sampler.ron", "border", "Custom(\"#ff00ff\")"),
     ("sampler.ron", "extends", "\"nearest\""),
@@ -58,6 +58,7 @@ const EDITS: [(&str, &str, &str); 10] = [
     ("blinn_phong.ron", "uv.scale", "(2, 3)"),
     ("blinn_phong.ron", "normal_map.sampler.lod_min", "0"),
     ("blinn_phong.ron", "diffuse_map", "\"a // \\\" b.png\""),
+    ("terrain.ron", "layers.0.tile_size", "2"),
     ("water.ron", "waves.0.height", "2"),
     ("quality.ron", "tiers.0.shadows.map_size", "512"),
 ];

@@ -37,6 +37,7 @@ use crate::{
     plugins::BlinnPhongPlugin,
     quality::QualityPlugin,
     schedule::{TexelSystems, add_once, add_part},
+    terrain::TerrainPlugin,
     texture::TablePlugin,
     water::WaterPlugin,
 };
@@ -77,6 +78,7 @@ struct OwnsEgui;
 impl Plugin for TexelEditorPlugin {
     fn build(&self, app: &mut App) {
         add_part::<BlinnPhongPlugin>(app);
+        add_part::<TerrainPlugin>(app);
         add_part::<WaterPlugin>(app);
         add_part::<DebugViewPlugin>(app);
         add_part::<QualityPlugin>(app);

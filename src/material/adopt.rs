@@ -17,7 +17,7 @@ use bevy::{
 };
 
 use super::{ReflectTexelMaterial, base::Base, draw::OwnDrawFunctions, fit::FittedGroups, prepass};
-use crate::view::frame::SharedFrame;
+use crate::{texture::gathered::Gathered, view::frame::SharedFrame};
 
 #[derive(Resource)]
 struct Adoption<M: Material> {
@@ -67,13 +67,16 @@ fn note_extracted<M: Material<Data: Eq + Hash + Clone> + Reflect>(
     extracted: Res<ExtractedAssets<MeshMaterial3d<M>>>,
     mut adoption: ResMut<Adoption<M>>,
     mut fitted: ResMut<FittedGroups>,
+    mut gathered: ResMut<Gathered>,
 ) {
     for id in &extracted.removed {
         adoption.waiting.remove(id);
         adoption.adopted.remove(id);
         fitted.remove(id.untyped());
+        gathered.set_user(id.untyped(), Vec::new());
     }
     for (id, material) in &extracted.extracted {
+        gathered.set_user(id.untyped(), adoption.base.of(material).gathered());
         let is_tight = adoption.base.of(material).state().limits.device.is_tight();
         let waiting = Waiting {
             value: is_tight.then(|| material.clone()),

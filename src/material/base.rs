@@ -9,13 +9,18 @@ use bevy::{
     reflect::{CreateTypeData, GetTypeRegistration, TypeRegistry},
 };
 
-use super::{MaterialState, TexelMaterial, declarations};
-use crate::{file::Format, problems::Flaw, texture::slots::Slot};
+use super::{MaterialState, TexelMaterial, declarations, slot::Part};
+use crate::{
+    file::Format,
+    problems::Flaw,
+    texture::{gathered::Contents, slots::Slot},
+};
 
 /// The methods of a [`TexelMaterial`] that need no type.
 pub(super) trait Core {
-    /// Each slot that has an image, with its name.
-    fn filled_slots(&self) -> Vec<(&'static str, Slot)>;
+    /// Each image, with the name of its slot.
+    fn filled_slots(&self) -> Vec<(&'static str, Part, Slot)>;
+    fn gathered(&self) -> Vec<Contents>;
     fn is_transformed(&self, slot: &str) -> bool;
     fn follows_skybox(&self) -> bool;
     fn speeds(&self) -> Vec<Vec2>;
@@ -27,15 +32,19 @@ pub(super) trait Core {
 }
 
 impl<M: TexelMaterial> Core for M {
-    fn filled_slots(&self) -> Vec<(&'static str, Slot)> {
+    fn filled_slots(&self) -> Vec<(&'static str, Part, Slot)> {
+        let (tiles, mut all) = (!TexelMaterial::state(self).has_bevys_edges, Vec::new());
+        for slot in M::SLOTS {
+            slot.filled(self, tiles, |part, filled| {
+                all.push((slot.name, part, filled))
+            });
+        }
+        all
+    }
+    fn gathered(&self) -> Vec<Contents> {
         let slots = M::SLOTS.iter();
         slots
-            .filter_map(|slot| {
-                Some((
-                    slot.name,
-                    slot.filled(self, !TexelMaterial::state(self).has_bevys_edges)?,
-                ))
-            })
+            .filter_map(|slot| slot.contents(self, TexelMaterial::state(self)))
             .collect()
     }
     fn is_transformed(&self, name: &str) -> bool {

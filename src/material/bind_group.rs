@@ -35,7 +35,10 @@ use bevy::{
 };
 
 use super::{MapTransform, TexelKey, TexelMaterial, maps::uv_matrix};
-use crate::{sampler::Emulation, texture::live_cuts::LiveCuts};
+use crate::{
+    sampler::Emulation,
+    texture::{gathered::Gatherer, live_cuts::LiveCuts},
+};
 
 /// Implements `AsBindGroup` for a [`TexelMaterial`](crate::TexelMaterial), from its uniform, key
 /// and slots. It is bindless where the device allows.
@@ -137,6 +140,7 @@ pub type Images = (
     SRes<RenderAssets<GpuImage>>,
     SRes<FallbackImage>,
     SRes<LiveCuts>,
+    Gatherer<'static>,
 );
 
 #[doc(hidden)]
@@ -148,7 +152,7 @@ pub fn key<M: TexelMaterial>(material: &M) -> TexelKey<M::Key> {
 pub fn resources<M: TexelMaterial>(
     material: &M,
     device: &RenderDevice,
-    (images, fallback, live_cuts): &SystemParamItem<Images>,
+    (images, fallback, live_cuts, gatherer): &SystemParamItem<Images>,
     output: &mut BindGroupBuilder,
 ) -> Result<(), AsBindGroupError> {
     let state = material.state();
@@ -195,21 +199,40 @@ pub fn resources<M: TexelMaterial>(
                 let cut = bound
                     .is_cut_live
                     .then(|| live_cuts.view(handle.id(), image, dimension, device));
-                (cut, image)
+                match slot.contents(material, state) {
+                    Some(contents) => (
+                        Some(
+                            gatherer
+                                .view(contents)
+                                .ok_or(AsBindGroupError::RetryNextUpdate)?,
+                        ),
+                        image,
+                    ),
+                    None if slot.is_gathered() => (None, &fallback.d2_array),
+                    None => (cut, image),
+                }
             }
             (None, TextureViewDimension::Cube) => (None, &fallback.cube),
             (None, TextureViewDimension::D2Array) => (None, &fallback.d2_array),
             (None, _) => (None, &fallback.d2),
+        };
+        // Mesa 22 takes an anisotropic footprint from the UVs, whatever gradient it is given, and
+        // visits every texel of it. Between layers and patches, that takes minutes for one frame.
+        let hardware = state
+            .bound(slot.name)
+            .and_then(|(bound, _)| bound.view.sampler);
+        let sampler = match hardware {
+            Some(hardware) if slot.is_gathered() && state.limits.device.old_lavapipe => {
+                device.create_sampler(&hardware.isotropic().descriptor())
+            }
+            _ => image.sampler.clone(),
         };
         bindings.extend(bindings_of(index).into_iter().zip([
             UnpreparedBindingResource::TextureView(
                 slot.dimension(),
                 view.unwrap_or_else(|| image.texture_view.clone()),
             ),
-            UnpreparedBindingResource::Sampler(
-                SamplerBindingType::Filtering,
-                image.sampler.clone(),
-            ),
+            UnpreparedBindingResource::Sampler(SamplerBindingType::Filtering, sampler),
         ]));
     }
     bindings.push((
@@ -222,9 +245,10 @@ pub fn resources<M: TexelMaterial>(
 #[doc(hidden)]
 pub fn can_be_bindless<M: TexelMaterial>(device: &RenderDevice) -> bool {
     let limits = device.limits();
-    device
-        .features()
-        .contains(WgpuFeatures::TEXTURE_BINDING_ARRAY)
+    M::IS_BINDLESS
+        && device
+            .features()
+            .contains(WgpuFeatures::TEXTURE_BINDING_ARRAY)
         && limits.max_storage_buffers_per_shader_stage > 0
         && limits.max_binding_array_sampler_elements_per_shader_stage
             >= AUTO_BINDLESS_SLAB_RESOURCE_LIMIT * M::SLOTS.len() as u32

@@ -168,10 +168,29 @@ fn functions<M>(index: usize, slot: &MapSlot<M>) -> String {
         ),
         TextureViewDimension::D2Array => (
             "texture_2d_array",
-            vec![color(
-                format!("read_{name}(uvs: maps::Uvs, layer: u32)"),
-                format!("maps::read_layer({map}, {chosen}, layer)"),
-            )],
+            vec![
+                color(
+                    format!(
+                        "read_{name}_over(uv: vec2<f32>, layer: u32, derivatives: mat2x2<f32>)"
+                    ),
+                    format!("maps::read_layer({map}, uv, layer, derivatives)"),
+                ),
+                color(
+                    format!("read_{name}(uvs: maps::Uvs, layer: u32)"),
+                    format!(
+                        "read_{name}_over({chosen}.uv, layer, maps::derivatives_of({chosen}.gradient))"
+                    ),
+                ),
+                color(
+                    format!("mean_of_{name}(layer: u32)"),
+                    "maps::mean_of_layer(TEXTURE, layer)".into(),
+                ),
+                (
+                    format!("size_of_{name}() -> vec2<f32>"),
+                    "maps::size_of_layers(TEXTURE)".into(),
+                    "vec2(1.0)",
+                ),
+            ],
         ),
         _ => (
             "texture_2d",

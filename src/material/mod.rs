@@ -1,4 +1,4 @@
-//! The core that Blinn-Phong, water and a game's own materials stand on.
+//! The core that Blinn-Phong, terrain, water and a game's own materials stand on.
 //!
 //! A [`TexelMaterial`] declares its [`slot`]s, its uniform and its key. From those come its
 //! [`bind_group`], the WGSL [`declarations`] for that, and each pipeline's [`variant`].
@@ -45,7 +45,7 @@ pub use maps::{
 pub use motion::MotionData;
 pub(crate) use plugin::{MIP_COLORS, ShadingPlugin};
 pub use register::TexelAppExt;
-pub use slot::{MapSlot, MapSource};
+pub use slot::{LayerSource, MapSlot, MapSource};
 pub use state::{MaterialState, NormalData, UvData};
 pub use tint::Tint;
 pub use variant::{TexelKey, Variant};
@@ -85,6 +85,10 @@ pub trait TexelMaterial: Material<Data = TexelKey<Self::Key>> + Format {
     /// How far its shader may move a vertex along each world axis. Its meshes' bounds grow by that,
     /// and unless it is zero, they are drawn with the `PREPASS_SHADER` in every pass.
     const REACH: Option<fn(&Self) -> Vec3> = None;
+
+    /// Whether materials of this type share a bind group where the device allows, so that they are
+    /// drawn together. A type with few materials and a large uniform is faster without.
+    const IS_BINDLESS: bool = true;
 
     /// The field that the plugins keep up to date.
     fn state(&self) -> &MaterialState;

@@ -147,7 +147,7 @@ impl<M: Material + Reflect> Slots<M> for BaseSlots<M> {
         let found = extensions.flat_map(|extension| {
             reflected::slots_in_3d(extension, non_filtering, material.alpha_mode())
         });
-        own.map(|(_, slot)| slot).chain(found).collect()
+        own.map(|(.., slot)| slot).chain(found).collect()
     }
 }
 
@@ -161,10 +161,11 @@ impl<M: Material + Reflect> Redirect<M> for BaseSlots<M> {
             .of(material)
             .filled_slots()
             .into_iter()
-            .map(|(name, slot)| {
+            .map(|(name, part, slot)| {
                 let (state, stand_in) = bindings.next(&slot.image);
                 DrawnMap {
                     slot: name,
+                    part,
                     is_transformed: self.0.of(material).is_transformed(name),
                     state,
                     image: stand_in.unwrap_or(slot.image),

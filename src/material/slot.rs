@@ -7,6 +7,7 @@ use crate::{
     mipmap::{Channel, NormalPacking, TextureRole},
     sampler::PresetRef,
     texture::{
+        gathered::{Contents, Ingredient},
         plan::{Consumer, Shape, Usage},
         slots::Slot,
     },
@@ -22,7 +23,7 @@ pub(super) const MAX_SLOTS: usize = 16;
 /// | Shape | Functions |
 /// |---|---|
 /// | Flat | `read_stain(uvs)`, `stain_coordinates(uvs)` and `read_stain_at(coordinates)`, `read_stain_near(coordinates, step)`, `read_stain_blurred(uv, blur)`, `size_of_stain()`, `level_of_stain(uv)` |
-/// | [`array`](Self::array) | `read_stain(uvs, layer)` |
+/// | [`array`](Self::array), [`gathered`](Self::gathered) | `read_stain(uvs, layer)`, `read_stain_over(uv, layer, derivatives)` for use in a branch, `mean_of_stain(layer)`, `size_of_stain()` |
 /// | [`cube`](Self::cube) | `read_stain(direction, blur)` |
 ///
 /// `read_stain_mirrored(direction, blur, spread)` reads a cube map, or a flat picture of a mirrored
@@ -33,8 +34,26 @@ pub struct MapSlot<M> {
     role: TextureRole,
     shape: Shape,
     pub(super) is_branched: bool,
-    source: fn(&M) -> MapSource<'_>,
+    source: Source<M>,
 }
+
+enum Source<M> {
+    One(fn(&M) -> MapSource<'_>),
+    Layers(fn(&M) -> Vec<LayerSource<'_>>),
+}
+
+/// What a material has for one layer of a [`gathered`](MapSlot::gathered) slot.
+#[derive(Clone, Copy, Default)]
+pub struct LayerSource<'a> {
+    /// Gives red, green and blue. Without it the layer is white, or flat.
+    pub map: MapSource<'a>,
+    /// Its red, or the channel that it names, becomes alpha, which is otherwise a half. A slot for
+    /// normals has their spread there instead.
+    pub alpha: MapSource<'a>,
+}
+
+/// Which of a slot's images is meant: its layer, and 0 for the map or 1 for the alpha.
+pub(super) type Part = [usize; 2];
 
 impl<M> MapSlot<M> {
     /// A flat map. `name` must suit WGSL.
@@ -49,7 +68,25 @@ impl<M> MapSlot<M> {
             role,
             shape: Shape::Flat,
             is_branched: false,
-            source,
+            source: Source::One(source),
+        }
+    }
+
+    /// A 2D array that is made of ordinary images, of any size and format. It has the largest
+    /// width and height among them, up to 2048, with 8 bits a channel and mips. It is read through
+    /// what hardware can do of its first image's preset.
+    pub const fn gathered(
+        name: &'static str,
+        role: TextureRole,
+        layers: fn(&M) -> Vec<LayerSource<'_>>,
+    ) -> Self {
+        Self {
+            name,
+            field: name,
+            role,
+            shape: Shape::Array,
+            is_branched: false,
+            source: Source::Layers(layers),
         }
     }
 
@@ -97,28 +134,100 @@ impl<M> MapSlot<M> {
         self.shape.dimension()
     }
 
-    pub(super) fn source<'m>(&self, material: &'m M) -> MapSource<'m> {
-        (self.source)(material)
+    pub(super) fn is_gathered(&self) -> bool {
+        matches!(self.source, Source::Layers(_))
     }
 
-    /// What the texture table is to provide, if the material has an image here.
-    pub(super) fn filled(&self, material: &M, tiles_by_default: bool) -> Option<Slot> {
-        let source = self.source(material);
+    /// Of a gathered slot, the first that has an image.
+    pub(super) fn source<'m>(&self, material: &'m M) -> MapSource<'m> {
+        match self.source {
+            Source::One(source) => source(material),
+            Source::Layers(layers) => {
+                let mut all = layers(material)
+                    .into_iter()
+                    .flat_map(|layer| [layer.map, layer.alpha]);
+                all.find(MapSource::is_some).unwrap_or_default()
+            }
+        }
+    }
+
+    /// What a gathered slot's array is made of, once the plugins have bound its images.
+    pub(super) fn contents(&self, material: &M, state: &MaterialState) -> Option<Contents> {
+        let Source::Layers(layers) = self.source else {
+            return None;
+        };
+        state
+            .bound(self.name)
+            .filter(|_| !self.source(material).is_hidden)?;
+        let layers = layers(material)
+            .into_iter()
+            .enumerate()
+            .map(|(index, layer)| {
+                [0, 1].map(|half| {
+                    let (bound, image) = state.bound_part(self.name, [index, half])?;
+                    Some(Ingredient::new(
+                        image.id(),
+                        bound,
+                        layer.alpha.channel.filter(|_| half == 1),
+                    ))
+                })
+            });
+        Some(Contents {
+            role: self.role,
+            layers: layers.collect(),
+        })
+    }
+
+    /// What the texture table is to provide for each image that the material has here.
+    pub(super) fn filled(
+        &self,
+        material: &M,
+        tiles_by_default: bool,
+        mut add: impl FnMut(Part, Slot),
+    ) {
+        let mut add = |part, source, shape, role| {
+            if let Some(slot) = self.slot_for(source, shape, role, tiles_by_default) {
+                add(part, slot);
+            }
+        };
+        match self.source {
+            Source::One(source) => add([0, 0], source(material), self.shape, self.role),
+            Source::Layers(layers) => {
+                for (index, layer) in layers(material).into_iter().enumerate() {
+                    add([index, 0], layer.map, Shape::Ingredient, self.role);
+                    add(
+                        [index, 1],
+                        layer.alpha,
+                        Shape::Ingredient,
+                        TextureRole::Data,
+                    );
+                }
+            }
+        }
+    }
+
+    fn slot_for(
+        &self,
+        source: MapSource,
+        shape: Shape,
+        role: TextureRole,
+        tiles_by_default: bool,
+    ) -> Option<Slot> {
         let (mode, tint) = source.alpha;
-        let (shape, channel) = match (self.shape, source.channel) {
+        let (shape, channel) = match (shape, source.channel) {
             (Shape::Heights, Some(channel)) => (Shape::Heights, channel),
             (Shape::RedOnly, Some(_)) => (Shape::Flat, Channel::R),
             (shape, _) => (shape, Channel::R),
         };
         Some(Slot {
-            field: self.field,
+            field: source.field.unwrap_or(self.field),
             image: source.image?.clone(),
             preset: source.preset.cloned(),
             usage: Usage {
-                tiles_by_default,
+                tiles_by_default: tiles_by_default && !source.is_used_once,
                 packing: source.packing,
                 channel,
-                ..Usage::new(Consumer::Texel(shape), Some(self.role)).with_alpha_mode(mode, tint)
+                ..Usage::new(Consumer::Texel(shape), Some(role)).with_alpha_mode(mode, tint)
             },
         })
     }
@@ -136,6 +245,8 @@ pub struct MapSource<'a> {
     packing: NormalPacking,
     pub(super) channel: Option<Channel>,
     pub(super) is_skybox: bool,
+    is_used_once: bool,
+    field: Option<&'static str>,
 }
 
 impl<'a> MapSource<'a> {
@@ -179,6 +290,22 @@ impl<'a> MapSource<'a> {
     /// Reads one channel of a flat map, as an opaque grey.
     pub fn only(self, channel: Option<Channel>) -> Self {
         Self { channel, ..self }
+    }
+
+    /// It covers its mesh once, so with the default sampler it is clamped and does not repeat.
+    pub fn used_once(self) -> Self {
+        Self {
+            is_used_once: true,
+            ..self
+        }
+    }
+
+    /// The field that messages name, where that is not the slot's.
+    pub fn in_field(self, field: &'static str) -> Self {
+        Self {
+            field: Some(field),
+            ..self
+        }
     }
 
     /// Says where a normal map keeps its directions.

@@ -8,11 +8,15 @@ use bevy::{
 
 use super::{
     MaterialLimits, MotionData, Shading, UvTransform, declarations::DeclaredIn, motion::Motion,
+    slot::Part,
 };
 use crate::{
     mipmap::NormalPacking,
     sampler::Address,
-    texture::slots::{Bound, SlotState},
+    texture::{
+        gathered::is_signed,
+        slots::{Bound, SlotState},
+    },
 };
 
 /// What the plugins keep in a [`TexelMaterial`](super::TexelMaterial): its clocks, the quality
@@ -42,6 +46,7 @@ pub(super) struct Drawn {
 #[derive(Clone, Debug)]
 pub(super) struct DrawnMap {
     pub slot: &'static str,
+    pub part: Part,
     pub state: SlotState,
     pub image: Handle<Image>,
     /// Whether it has a transform of its own, after which a whole tile of scroll is no whole tile.
@@ -73,6 +78,26 @@ impl MaterialState {
             SlotState::Bound(bound) if map.slot == slot => Some((bound, &map.image)),
             _ => None,
         })
+    }
+
+    pub(super) fn bound_part(&self, slot: &str, part: Part) -> Option<(&Bound, &Handle<Image>)> {
+        self.maps().iter().find_map(|map| match &map.state {
+            SlotState::Bound(bound) if (map.slot, map.part) == (slot, part) => {
+                Some((bound, &map.image))
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether a layer of a gathered slot has its map, and whether it has the image for its alpha.
+    pub fn has_layer_maps(&self, slot: &str, layer: usize) -> [bool; 2] {
+        [0, 1].map(|half| self.bound_part(slot, [layer, half]).is_some())
+    }
+
+    /// Whether an image of this layer of a gathered slot failed to load or does not suit it.
+    pub fn is_layer_broken(&self, slot: &str, layer: usize) -> bool {
+        let mut maps = self.maps().iter();
+        maps.any(|map| (map.slot, map.part[0], map.state) == (slot, layer, SlotState::Missing))
     }
 
     /// Whether the slot of this name has an image that is ready.
@@ -155,20 +180,14 @@ impl MaterialState {
 
     /// How to read the normal map in the slot of this name.
     pub fn normals(&self, slot: &str, strength: f32, flip_green: bool) -> NormalData {
-        use TextureFormat as F;
-        let (format, packing) = self
-            .bound(slot)
-            .map_or((F::Rgba8Unorm, NormalPacking::Rgb), |(bound, _)| {
-                (bound.format, bound.packing)
-            });
-        let (factor, offset) = match format {
-            F::Rg8Snorm
-            | F::Rgba8Snorm
-            | F::Rg16Snorm
-            | F::Rgba16Snorm
-            | F::Bc5RgSnorm
-            | F::EacRg11Snorm => (1.0, 0.0),
-            _ => (2.0, -1.0),
+        let (format, packing) = self.bound(slot).map_or(
+            (TextureFormat::Rgba8Unorm, NormalPacking::Rgb),
+            |(bound, _)| (bound.format, bound.packing),
+        );
+        let (factor, offset) = if is_signed(format) {
+            (1.0, 0.0)
+        } else {
+            (2.0, -1.0)
         };
         NormalData {
             strength: Vec2::new(1.0, if flip_green { -1.0 } else { 1.0 }) * strength,

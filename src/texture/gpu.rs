@@ -81,6 +81,7 @@ pub(super) fn plugin(app: &mut App) {
     };
     render_app
         .init_resource::<GpuTextures>()
+        .init_resource::<Rewritten>()
         .add_systems(RenderStartup, |mut gpu: ResMut<GpuTextures>| {
             *gpu = default()
         })
@@ -123,6 +124,10 @@ struct GpuTextures {
     samplers: HashMap<Hardware, Arc<Sampler>>,
 }
 
+/// The handles whose textures get new texels in this frame.
+#[derive(Resource, Default)]
+pub(super) struct Rewritten(pub HashSet<AssetId<Image>>);
+
 fn take_orders(mut main: ResMut<MainWorld>, mut gpu: ResMut<GpuTextures>) {
     gpu.orders
         .append(&mut main.resource_mut::<Textures>().orders);
@@ -143,8 +148,10 @@ struct Gpu<'w> {
 fn install(
     mut gpu: Gpu,
     mut extracted: ResMut<ExtractedAssets<GpuImage>>,
+    mut rewritten: ResMut<Rewritten>,
     #[cfg(feature = "sprite")] mut sprites: Option<ResMut<bevy::sprite_render::SpriteAssetEvents>>,
 ) {
+    rewritten.0.clear();
     for order in std::mem::take(&mut gpu.state.orders) {
         gpu.carry_out(order);
     }
@@ -156,6 +163,11 @@ fn install(
         let Some(mut managed) = gpu.state.images.remove(&id) else {
             continue;
         };
+        if managed.arriving.is_some() || !managed.uploads.is_empty() {
+            rewritten
+                .0
+                .extend(managed.layout.views.iter().map(|(handle, _)| *handle));
+        }
         if !gpu.settle(id, &mut managed) {
             gpu.state.unsettled.insert(id);
         }

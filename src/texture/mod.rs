@@ -18,6 +18,7 @@ mod builds;
 pub(crate) mod chart;
 mod facts;
 mod follow;
+pub(crate) mod gathered;
 #[cfg(feature = "gltf")]
 mod gltf;
 mod gpu;
@@ -136,6 +137,7 @@ impl Plugin for TablePlugin {
             );
         gpu::plugin(app);
         live_cuts::plugin(app);
+        gathered::plugin(app);
         slots::plugin(app);
     }
 

@@ -43,12 +43,16 @@ pub(crate) enum Shape {
     Heights,
     Cube,
     Array,
+    /// A flat image that is drawn into a layer of an array, which has mips of its own.
+    Ingredient,
 }
 
 impl Shape {
     pub(crate) fn dimension(self) -> TextureViewDimension {
         match self {
-            Self::Flat | Self::RedOnly | Self::Heights => TextureViewDimension::D2,
+            Self::Flat | Self::RedOnly | Self::Heights | Self::Ingredient => {
+                TextureViewDimension::D2
+            }
             Self::Cube => TextureViewDimension::Cube,
             Self::Array => TextureViewDimension::D2Array,
         }
@@ -205,6 +209,7 @@ impl Planner<'_> {
     pub(super) fn plan(&self, usage: Usage, layers: &Layers) -> Result<Plan, String> {
         let facts = self.facts;
         let ours = usage.is_ours();
+        let is_ingredient = usage.consumer == Consumer::Texel(Shape::Ingredient);
         let (options, from_file) = (layers.options, self.path.is_some());
         let in_3d = ours || usage.consumer == Consumer::Material;
         let named_role = options.role.or(usage.role);
@@ -245,7 +250,9 @@ impl Planner<'_> {
         } else {
             self.model_mips
         };
-        if model_mips == ModelMips::None && requested != Some(true) {
+        if (model_mips == ModelMips::None && requested != Some(true))
+            || (is_ingredient && requested == Some(false))
+        {
             start.mip_filter = MipFilter::Off;
         }
         // Nothing tells how an unknown shader binds 32-bit floats, and most bind them unfiltered.
@@ -254,7 +261,7 @@ impl Planner<'_> {
         let may_refuse = usage.non_filtering || (wide_floats && usage.role.is_none());
         let depth = format.has_depth_aspect();
         let target = Target {
-            emulates: ours && shape != TextureViewDimension::D2Array,
+            emulates: ours && !is_ingredient && shape != TextureViewDimension::D2Array,
             filterable: !facts.packed
                 && (depth
                     && layers.preset.compare.flatten().or(own.compare).is_some()
@@ -286,14 +293,17 @@ impl Planner<'_> {
             || (own.min_filter, own.mip_filter) == (Filter::Nearest, MipFilter::Linear)
                 && facts.sampler.is_some())
             && (sampling.min_filter, sampling.mip_filter) == (own.min_filter, own.mip_filter);
-        let can_build = facts.readable && facts.filterable_on_cpu() && self.device.filters(format);
+        let can_build = !is_ingredient
+            && facts.readable
+            && facts.filterable_on_cpu()
+            && self.device.filters(format);
         let mips = can_build
             && match requested {
                 Some(true) => sampling.mip_filter != MipFilter::Off,
                 Some(false) => false,
                 None => by_default && (sampling.uses_mips() || asks_for_mips),
             };
-        let is_flat = [shape, facts.dimension] == [TextureViewDimension::D2; 2];
+        let is_flat = !is_ingredient && [shape, facts.dimension] == [TextureViewDimension::D2; 2];
         let size = UVec2::new(facts.size.width, facts.size.height);
         let tile = options.tile.map(|tile| tile.min(size)).filter(|_| is_flat);
         match tile {
@@ -476,7 +486,9 @@ impl Planner<'_> {
         let facts = self.facts;
         let (source, from_file) = (facts.view_format, self.path.is_some());
         let ours = matches!(consumer, Consumer::Texel(_));
-        if !facts.reworkable {
+        // The shader that gathers an array undoes sRGB itself, which spares a copy.
+        if !facts.reworkable || (consumer == Consumer::Texel(Shape::Ingredient) && source.is_srgb())
+        {
             return (source, false);
         }
         let relabelled = match role {

@@ -216,7 +216,15 @@ fn presets_scrolling_shading_and_tiers_stay_under_a_bindless_one() {
 }
 
 fn moves_shadows_and_prepasses<E: Extension>() {
-    let mut stage = stage_for::<E>(4, 1, default(), ON_BLINN_PHONG);
+    let mut stage = stage_for::<E>(
+        4,
+        1,
+        Setup {
+            motion_vectors: true,
+            ..default()
+        },
+        ON_BLINN_PHONG,
+    );
     let camera = stage.camera();
     shadow_sun(&mut stage, Vec3::new(1.0, 0.0, 1.0), 512);
     let wall = stage.add(matte());

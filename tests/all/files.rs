@@ -309,6 +309,7 @@ fn every_ron_sample_in_the_docs_is_sound() {
             "sampler" => read::<SamplerPreset>(&files).0.is_some(),
             "textures" => read::<TextureRules>(&files).0.is_some(),
             "quality" => read::<QualityTiers>(&files).0.is_some(),
+            "terrain" => read::<TerrainMaterial>(&files).0.is_some(),
             "water" => read::<WaterMaterial>(&files).0.is_some(),
             "blinn_phong" => read::<BlinnPhongMaterial>(&files).0.is_some(),
             // It is a shortened copy of an example's file, which `examples.rs` loads.

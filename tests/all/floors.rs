@@ -10,7 +10,7 @@ const FLOORS: [&[&str]; 11] = [
     &["warming"],
     &["view", "texture"],
     &["material"],
-    &["blinn_phong", "water"],
+    &["blinn_phong", "terrain", "water"],
     &["convert", "shadow", "msaa"],
     &["quality", "debug_view", "plugins"],
     &["editor", "cli"],

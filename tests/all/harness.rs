@@ -40,6 +40,9 @@ pub struct Setup {
     pub watch: bool,
     /// No optional features: no bindless, border colours, 16-bit formats or filtered floats.
     pub limited: bool,
+    /// Under limits, keeps the adapter's own format features. Bevy asks the adapter, and not the
+    /// device, how it may use its texture for motion vectors.
+    pub motion_vectors: bool,
     pub nearest_by_default: bool,
     pub async_pipelines: bool,
     /// Renders on a thread of its own, a frame behind.
@@ -93,7 +96,10 @@ impl Stage {
             (false, false) => default(),
             (webgl2, _) => WgpuSettings {
                 priority: WgpuSettingsPriority::WebGPU,
-                features: WgpuFeatures::empty(),
+                features: match setup.motion_vectors {
+                    true => WgpuFeatures::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES,
+                    false => WgpuFeatures::empty(),
+                },
                 limits: if webgl2 {
                     WgpuLimits::downlevel_webgl2_defaults()
                 } else {
@@ -152,6 +158,7 @@ impl Stage {
             SamplerPreset,
             TextureRules,
             BlinnPhongMaterial,
+            TerrainMaterial,
             WaterMaterial,
             QualityTiers,
             StandardMaterial

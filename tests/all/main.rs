@@ -16,6 +16,7 @@ mod files;
 mod floors;
 mod harness;
 mod highlights;
+mod layers;
 mod lighting;
 mod live_textures;
 mod lost_work;

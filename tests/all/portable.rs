@@ -6,8 +6,8 @@ use bevy::{
         prepass::{DeferredPrepass, DepthPrepass, MotionVectorPrepass, NormalPrepass},
     },
     mesh::morph::{MeshMorphWeights, MorphAttributes},
-    pbr::Lightmap,
-    render::render_resource::TextureFormat,
+    pbr::{Lightmap, ScreenSpaceTransmission},
+    render::{render_resource::TextureFormat, view::Tonemapping},
 };
 use bevy_texel::{ReflectionProjection, ShadowSplit};
 use naga::ShaderStage;
@@ -56,9 +56,9 @@ fn the_shaders_keep_the_rules_of_directx_and_webgpu() {
         );
     }
     for file in [
-        "blinn_phong/entry.wgsl",
-        "water/entry.wgsl",
-        "debug_view.wgsl",
+        "blinn_phong/entry.wesl",
+        "water/entry.wesl",
+        "debug_view.wesl",
     ] {
         assert!(
             shaders.iter().any(|shader| shader.path.ends_with(file)),
@@ -75,6 +75,7 @@ fn with_everything_on_the_last_maps_are_left_out_with_a_notice() {
         1,
         Setup {
             limited: true,
+            motion_vectors: true,
             ..default()
         },
         |_| {},
@@ -141,9 +142,13 @@ fn with_everything_on_the_last_maps_are_left_out_with_a_notice() {
 
     // Bevy now binds 11 textures. Gouraud draws no normal or bump map, so its five still fit.
     let light = environment(&mut stage, BLACK);
-    stage
-        .entity(camera)
-        .insert((Msaa::Off, DeferredPrepass, light));
+    stage.entity(camera).insert((
+        Msaa::Off,
+        DeferredPrepass,
+        Tonemapping::Linear,
+        ScreenSpaceTransmission::default(),
+        light,
+    ));
     expect(&mut stage, [0.5, 0.0]);
     assert_eq!(stage.problems().len(), 1);
     stage.assert_problem("notice: it is drawn without `occlusion_map`, `bump_map`, because");

@@ -202,6 +202,7 @@ fn check(limited: bool) {
         1,
         Setup {
             limited,
+            motion_vectors: true,
             ..default()
         },
         |_| {},

@@ -32,6 +32,7 @@ use crate::{
 pub const GAME: Setup = Setup {
     watch: false,
     limited: false,
+    motion_vectors: false,
     nearest_by_default: false,
     async_pipelines: true,
     pipelined: true,

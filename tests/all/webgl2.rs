@@ -14,6 +14,7 @@ fn the_fallbacks_draw_the_same_under_its_limits() {
         "lighting::",
         "shadows::",
         "water::",
+        "layers::",
         "debug_views::",
         "atlases::",
         "hardware_borders",

@@ -118,8 +118,8 @@ fn features_of(code: u32) -> u32 {
     return features;
 }
 
-fn biased_derivatives(gradient: vec2<f32>) -> mat2x2<f32> {
-    return mat2x2(dpdx(gradient), dpdy(gradient)) * exp2(view.mip_bias);
+fn derivatives_of(gradient: vec2<f32>) -> mat2x2<f32> {
+    return mat2x2(dpdx(gradient), dpdy(gradient));
 }
 
 fn read_flat(
@@ -138,7 +138,7 @@ fn read_flat(
         gradient *= bound;
     }
     @if(EMULATED_SAMPLING) return sampling::sample_emulated(t, s, uv, gradient, view.mip_bias, features_of(code), e);
-    @elif(CENTROID) return sampling::sample_gradient(t, s, uv, biased_derivatives(gradient));
+    @elif(CENTROID) return sampling::sample_gradient(t, s, uv, derivatives_of(gradient) * exp2(view.mip_bias));
     @else return sampling::sample_plain(t, s, uv, view.mip_bias);
 }
 
@@ -149,20 +149,34 @@ const TO_CUBE = vec3(1.0, 1.0, -1.0);
     fn read_cube(t: u32, s: u32, direction: vec3<f32>, level: f32) -> vec4<f32> {
         return textureSampleLevel(bindless_textures_cube[t], bindless_samplers_filtering[s], direction * TO_CUBE, level);
     }
-
-    fn read_layer(t: u32, s: u32, at: Coordinates, layer: u32) -> vec4<f32> {
-        let d = biased_derivatives(at.gradient);
-        return textureSampleGrad(bindless_textures_2d_array[t], bindless_samplers_filtering[s], at.uv, layer, d[0], d[1]);
-    }
 } @else {
     fn read_cube(t: texture_cube<f32>, s: sampler, direction: vec3<f32>, level: f32) -> vec4<f32> {
         return textureSampleLevel(t, s, direction * TO_CUBE, level);
     }
+}
 
-    fn read_layer(t: texture_2d_array<f32>, s: sampler, at: Coordinates, layer: u32) -> vec4<f32> {
-        let d = biased_derivatives(at.gradient);
-        return textureSampleGrad(t, s, at.uv, layer, d[0], d[1]);
-    }
+fn read_layer(
+    @if(BINDLESS) t: u32, @else t: texture_2d_array<f32>,
+    @if(BINDLESS) s: u32, @else s: sampler,
+    uv: vec2<f32>, layer: u32, derivatives: mat2x2<f32>,
+) -> vec4<f32> {
+    var d = derivatives * exp2(view.mip_bias);
+    @if(BOUND_FOOTPRINTS) d *= min(1.0, 8.0 / max(length(d[0]), length(d[1])));
+    @if(BINDLESS) return textureSampleGrad(bindless_textures_2d_array[t], bindless_samplers_filtering[s], uv, layer, d[0], d[1]);
+    @else return textureSampleGrad(t, s, uv, layer, d[0], d[1]);
+}
+
+fn size_of_layers(@if(BINDLESS) t: u32, @else t: texture_2d_array<f32>) -> vec2<f32> {
+    @if(BINDLESS) return vec2<f32>(textureDimensions(bindless_textures_2d_array[t]));
+    @else return vec2<f32>(textureDimensions(t));
+}
+
+// The last level of a full chain. WebGL2 cannot count levels.
+fn mean_of_layer(@if(BINDLESS) t: u32, @else t: texture_2d_array<f32>, layer: u32) -> vec4<f32> {
+    let size = size_of_layers(t);
+    let last = i32(log2(max(size.x, size.y) + 0.5));
+    @if(BINDLESS) return textureLoad(bindless_textures_2d_array[t], vec2(0), layer, last);
+    @else return textureLoad(t, vec2(0), layer, last);
 }
 
 fn texels_per_unit(size: vec2<f32>, code: u32) -> vec2<f32> {
