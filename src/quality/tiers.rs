@@ -92,7 +92,7 @@ pub struct QualityTier {
     /// Draws `Phong` materials in a cheaper way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_shading: Option<Shading>,
-    /// `false` turns normal and bump maps off in Blinn-Phong, and water's second ripples.
+    /// `false` turns normal and bump maps off in Blinn-Phong and terrain, and water's second ripples.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub normal_maps: Option<bool>,
     /// How shadows are filtered.
