@@ -74,6 +74,6 @@ fn setup(mut commands: Commands, assets: Res<AssetServer>) {
     commands.spawn((
         Camera3d::default(),
         Projection::from(lens),
-        Tonemapping::None,
+        Tonemapping::Linear,
     ));
 }

@@ -224,8 +224,12 @@ impl TexelMaterial for BlinnPhongMaterial {
 
     const BINDINGS: &'static str = "bevy_texel::blinn_phong_bindings";
     const PREPASS_SHADER: Option<Handle<Shader>> = Some(SHADER);
-    const REACH: Option<fn(&Self) -> Vec3> =
-        Some(|material| material.wind.map_or(Vec3::ZERO, |wind| wind.bend().abs()));
+    // Never zero under wind, so that a lull needs no other pipelines.
+    const REACH: Option<fn(&Self) -> Vec3> = Some(|material| {
+        material
+            .wind
+            .map_or(Vec3::ZERO, |wind| wind.bend().abs() + 1e-6)
+    });
     const SLOTS: &'static [MapSlot<Self>] = &[
         MapSlot::new("diffuse_map", Color, |m| {
             MapSource::of(m.diffuse_map.as_ref()).with_alpha(m.alpha_mode, m.diffuse.alpha())
@@ -356,7 +360,7 @@ impl TexelMaterial for BlinnPhongMaterial {
             face_normals: self.state.shading(self.shading) == Shading::Flat,
             toon: self.toon.is_some() && !self.unlit,
             rim: self.rim.is_some() && !self.unlit,
-            wind: self.wind.is_some_and(|wind| wind.strength > 0.0),
+            wind: self.wind.is_some(),
             alpha: self.alpha_rule(),
             tinted_transmission: self.reads_view_transmission_texture(),
             double_sided: self.double_sided,

@@ -12,7 +12,7 @@ pub(super) fn hill_for(material: &TerrainMaterial) -> Mesh {
         .iter()
         .map(|layer| layer.tile_size)
         .fold(1.0, f32::max);
-    // An end as far out as 100 usually stands for no end.
+    // An end that lies far out usually stands for no end.
     let ends = material.layers.iter().filter_map(|layer| layer.height);
     let ends: Vec<_> = ends
         .flat_map(|range| {
@@ -22,7 +22,7 @@ pub(super) fn hill_for(material: &TerrainMaterial) -> Mesh {
                 range.y
             };
             range.to_array().map(|end| {
-                if end.abs() > 20.0 * near.abs().max(1.0) {
+                if end.abs() >= 50.0 && end.abs() > 4.0 * near.abs() {
                     near
                 } else {
                     end

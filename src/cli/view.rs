@@ -10,6 +10,7 @@ use bevy::{
         tonemapping::{DebandDither, Tonemapping},
     },
     light::CascadeShadowConfigBuilder,
+    pbr::ScreenSpaceTransmission,
     prelude::*,
 };
 
@@ -224,7 +225,11 @@ fn spawn_studio(subject: Res<Subject>, mut commands: Commands) {
         reach: 1.0,
     };
     commands
-        .spawn((Camera3d::default(), orbit))
+        .spawn((
+            Camera3d::default(),
+            ScreenSpaceTransmission::default(),
+            orbit,
+        ))
         .insert_if(DepthPrepass, || water);
     let sun = DirectionalLight {
         illuminance: 3500.0,

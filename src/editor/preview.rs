@@ -126,7 +126,7 @@ pub(super) fn follow_state(
             Camera3d::default(),
             camera,
             RenderTarget::from(picture.clone()),
-            Tonemapping::None,
+            Tonemapping::Linear,
             CameraMsaaRequest(Msaa::Off),
         );
         let root = commands

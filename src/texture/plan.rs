@@ -240,7 +240,7 @@ impl Planner<'_> {
 
         let own = facts.sampler.unwrap_or(self.default_sampler);
         let mut start = own;
-        if usage.tiles_by_default && facts.sampler.is_none() {
+        if usage.tiles_by_default && (facts.sampler.is_none() || is_ingredient) {
             start.address = [Address::Repeat; 3];
         }
         let requested = options.mipmaps.generate;

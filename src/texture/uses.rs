@@ -66,12 +66,22 @@ impl Textures {
             was_drawn: !is_new,
         });
         let mut unmatched: Vec<_> = before.slots.iter().collect();
+        let wanted_images: Vec<_> = slots
+            .iter()
+            .map(|slot| (slot.field, slot.image.id()))
+            .collect();
         let mut filled = Vec::new();
         for slot in slots {
-            let same_slot = unmatched.iter().position(|old| {
-                let old = &self.uses[&old.wanted].slot;
-                (old.field, old.usage.consumer) == (slot.field, slot.usage.consumer)
-            });
+            let old_with = |has_image: &dyn Fn(AssetId<Image>) -> bool| {
+                unmatched.iter().position(|old| {
+                    let old = &self.uses[&old.wanted].slot;
+                    (old.field, old.usage.consumer) == (slot.field, slot.usage.consumer)
+                        && has_image(old.image.id())
+                })
+            };
+            // Several slots may share a field's name, and an image that stays is another slot's.
+            let same_slot = old_with(&|image| image == slot.image.id())
+                .or_else(|| old_with(&|image| !wanted_images.contains(&(slot.field, image))));
             let shown = same_slot.map(|index| unmatched.remove(index));
             let shown = shown.map(|old| old.meanwhile.unwrap_or(old.wanted));
             let entry = self.entries.get(&self.source(slot.image.id()));

@@ -318,6 +318,25 @@ fn water_can_be_the_base() {
     assert_eq!(bounds.unwrap().half_extents.y, 2.5);
 }
 
+#[test]
+fn terrain_can_be_the_base() {
+    type Scorched = ExtendedMaterial<TerrainMaterial, Bindless>;
+    let mut stage = Stage::with(1, 1, default(), |app| {
+        app.register_texel_format::<Scorched>("scorched.ron");
+        set_shader(app, &ON_WATER.replace("water", "terrain"));
+    });
+    stage.camera();
+    stage.sun(Vec3::Z, 1.0);
+    stage.png("a.png", 1, 1, |_, _| [255, 255, 0, 255]);
+    let text =
+        r##"(layers: [(diffuse_map: "a.png")], specular: "#000000", value: (0.5, 0.25, 1, 1))"##;
+    let scorched = stage.file::<Scorched>("a.scorched.ron", text);
+    stage.cell(0, scorched);
+    stage
+        .shot()
+        .assert_all("the product", 1, pixel(Vec3::new(0.5, 0.25, 0.0)));
+}
+
 #[derive(Asset, AsBindGroup, Clone, Default, Reflect)]
 struct Blended {}
 

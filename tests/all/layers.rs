@@ -453,3 +453,44 @@ fn the_sample_draws_at_a_slant_in_every_tier() {
         assert_eq!(stage.world().resource::<Problems>().errors().count(), 0);
     }
 }
+
+#[test]
+fn a_compressed_image_with_a_clamping_sampler_tiles() {
+    let (mut stage, _) = evenly_lit(4.0);
+    // Two BC1 blocks, each of its first colour alone.
+    let blocks = [0xf800_u64, 0x001f].map(u64::to_le_bytes).concat();
+    let mut image = image_of(8, 4, TextureFormat::Rgba8UnormSrgb, |_, _| BLACK.into());
+    (image.data, image.texture_descriptor.format) = (Some(blocks), TextureFormat::Bc1RgbaUnormSrgb);
+    image.sampler = bevy::image::ImageSampler::nearest();
+    let layer = TerrainLayer {
+        diffuse_map: Some(stage.add(image)),
+        tile_size: 1.0,
+        ..default()
+    };
+    wall(&mut stage, terrain([layer]));
+    // WebGL2's limits here come without compression.
+    let colors = if crate::webgl2::is_on() {
+        [MAGENTA; 2]
+    } else {
+        [RED, BLUE]
+    };
+    stage
+        .shot()
+        .assert_matches("stripes", 0, |x, _| Some(colors[x as usize / 16 % 2]));
+}
+
+#[test]
+fn the_editor_changes_a_layer() {
+    const FILE: &str = "0.terrain.ron";
+    let mut artist = crate::artist::Artist::in_folder("()", |stage| {
+        stage.write(FILE, "(layers: [(name: \"sand\")])")
+    });
+    artist.click("Materials");
+    artist.choose("File", FILE);
+    artist.set("tile size", "7");
+    artist.click("Save");
+    assert_eq!(
+        artist.text(FILE),
+        "(layers: [(name: \"sand\", tile_size: 7)])"
+    );
+}

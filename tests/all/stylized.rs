@@ -296,7 +296,14 @@ fn wind_follows_paint_is_out_of_step_and_widens_bounds() {
     let half_width =
         |stage: &mut Stage| stage.entity(posts[0]).get::<Aabb>().unwrap().half_extents.x;
     assert!((half_width(&mut stage) - 0.45).abs() < 1e-5);
-    stage.change(&material, |material| material.wind = None);
+    stage.change(&material, |material| {
+        material.wind.as_mut().unwrap().strength = 0.0;
+        material.alpha_mode = AlphaMode::Mask(0.5);
+    });
+    assert_eq!(stage.shot().at(16, 17), RED, "paint stays hidden in a lull");
+    stage.change(&material, |material| {
+        *material = glowing(Color::srgb(1.0, 0.0, 0.0))
+    });
     let still = stage.shot();
     assert!((half_width(&mut stage) - 0.05).abs() < 1e-5);
     assert!((middle_of(&still, 110, |x, pixel| pixel == RED && x < 64) + 1.5).abs() < 0.02);
