@@ -358,7 +358,7 @@ fn what_blinn_phong_cannot_show_stays_with_a_notice() {
     stage.shot();
     assert!(!is_converted(&stage, plain));
     stage.assert_problem("keep their StandardMaterials while the scene has a `RectLight`");
-    stage.assert_problem("a `RectLight` does not show on Blinn-Phong or water");
+    stage.assert_problem("a `RectLight` does not show on Blinn-Phong, terrain or water");
     stage.entity(light).insert(Visibility::Hidden);
     stage.entity(own).despawn();
     stage.shot();

@@ -156,7 +156,9 @@ impl Game {
             ),
             _ => {
                 let mut entity = stage.entity(thing.entity);
-                entity.get_mut::<Sprite>().unwrap().image = self.images[image].clone();
+                // Bevy keeps the material of an unchanged sprite, with the texture from before a resize.
+                let mut sprite = entity.get_mut::<Sprite>().unwrap();
+                (sprite.image, sprite.color) = (self.images[image].clone(), base.base_color);
             }
         }
     }

@@ -21,17 +21,20 @@ use retro::{Retro, RetroMaterial};
 
 use crate::{artist::*, harness::*, shadows::shadow_sun};
 
-fn copy_shader(stage: &Stage, name: &str) {
+/// Bevy loads a material's shader as its plugin is added, so this comes first.
+fn with_shader<'a>(app: &'a mut App, name: &str) -> &'a mut App {
     let file = format!("shaders/{name}.wesl");
     let text =
         std::fs::read_to_string(format!("{}/assets/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     assert!(text.lines().count() < 30, "{file}");
-    stage.write(&file, text);
+    let root = std::path::Path::new(&app.get_added_plugins::<AssetPlugin>()[0].file_path);
+    std::fs::create_dir_all(root.join("shaders")).unwrap();
+    std::fs::write(root.join(file), text).unwrap();
+    app
 }
 
 /// A pattern whose left half goes at 0.5, and whose right half stays.
 fn add_dissolve_files(stage: &Stage) {
-    copy_shader(stage, "dissolve");
     stage.png("pattern.png", 32, 1, |x, _| {
         grey([128, 255][x as usize / 16])
     });
@@ -48,7 +51,8 @@ fn dissolve_text(fields: &str) -> String {
 #[test]
 fn a_dissolve_and_its_shadow_follow_its_file_on_webgl2_too() {
     let mut stage = Stage::with(2, 1, default(), |app| {
-        app.register_texel_format::<Dissolving>("dissolve.ron")
+        with_shader(app, "dissolve")
+            .register_texel_format::<Dissolving>("dissolve.ron")
             .add_systems(First, count::<AssetEvent<Dissolving>>);
     });
     add_dissolve_files(&stage);
@@ -109,7 +113,7 @@ fn a_dissolve_and_its_shadow_follow_its_file_on_webgl2_too() {
 #[test]
 fn a_dissolve_is_edited_in_the_editor() {
     let register = |app: &mut App| {
-        app.register_texel_format::<Dissolving>("dissolve.ron");
+        with_shader(app, "dissolve").register_texel_format::<Dissolving>("dissolve.ron");
     };
     let mut artist = Artist::in_game(register, "()", |stage| {
         add_dissolve_files(stage);
@@ -135,10 +139,10 @@ fn a_dissolve_is_edited_in_the_editor() {
 
 fn retro_stage() -> Stage {
     let stage = Stage::with(2, 2, default(), |app| {
-        app.add_plugins(MaterialPlugin::<RetroMaterial>::default())
+        with_shader(app, "retro")
+            .add_plugins(MaterialPlugin::<RetroMaterial>::default())
             .register_texel_material::<RetroMaterial>();
     });
-    copy_shader(&stage, "retro");
     stage
 }
 
@@ -193,10 +197,10 @@ fn retro_uvs_ignore_perspective() {
 #[test]
 fn an_own_material_gets_an_array_a_clock_and_a_file_on_webgl2_too() {
     let mut stage = Stage::with(2, 1, default(), |app| {
-        app.register_texel_format::<Flipbook>("flipbook.ron")
+        with_shader(app, "flipbook")
+            .register_texel_format::<Flipbook>("flipbook.ron")
             .add_systems(First, count::<AssetEvent<Flipbook>>);
     });
-    copy_shader(&stage, "flipbook");
     stage.camera();
     stage.png("pages.png", 128, 3 * 128, |x, y| match y / 128 {
         0 => RED,
@@ -223,8 +227,8 @@ fn an_own_material_gets_an_array_a_clock_and_a_file_on_webgl2_too() {
 #[test]
 fn the_examples_own_files_draw() {
     let mut stage = Stage::with(2, 1, default(), |app| {
-        app.register_texel_format::<Dissolving>("dissolve.ron")
-            .register_texel_format::<Flipbook>("flipbook.ron");
+        with_shader(app, "dissolve").register_texel_format::<Dissolving>("dissolve.ron");
+        with_shader(app, "flipbook").register_texel_format::<Flipbook>("flipbook.ron");
     });
     stage.copy_sample_assets();
     let dissolving = stage.load::<Dissolving>("materials/crate.dissolve.ron");

@@ -192,6 +192,8 @@ impl Stage {
             .into_iter()
             .flatten()
             .filter(|entry| entry.file_type().is_file())
+            // These may be loading already; see `examples.rs`.
+            .filter(|entry| !entry.path().starts_with(assets.join("shaders")))
         {
             self.write(
                 file.path().strip_prefix(&assets).unwrap().to_str().unwrap(),

@@ -230,7 +230,15 @@ fn a_checker_on_any_wall_is_square_and_upright() {
 
 #[test]
 fn normals_lean_the_same_way_on_every_side() {
-    let mut stage = Stage::new(4, 4);
+    let mut stage = Stage::with(
+        4,
+        4,
+        Setup {
+            motion_vectors: true,
+            ..default()
+        },
+        |_| {},
+    );
     let camera = straight_on(&mut stage, 4.0);
     stage.entity(camera).insert((
         DepthPrepass,
