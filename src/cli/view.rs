@@ -22,7 +22,7 @@ use crate::{
         Format,
         formats::{FileKind, is_image},
     },
-    material::{Shading, TextureMap, UvTransform},
+    material::{Shading, TextureMap, UvTransform, Widened},
     mipmap::MipmapOptions,
     plugins::BUILT_IN_FORMATS,
     quality::{ActiveQualityTiers, QualityTiers},
@@ -346,7 +346,7 @@ fn spawn_model(
 fn frame_subject(
     arrived: Query<(), Added<Aabb>>,
     meshes: Query<
-        (&Aabb, &GlobalTransform),
+        (&Aabb, Option<&Widened>, &GlobalTransform),
         (
             With<Mesh3d>,
             Without<bevy::camera::visibility::RenderLayers>,
@@ -362,7 +362,9 @@ fn frame_subject(
     }
     let (low, high) = meshes.iter().fold(
         (Vec3A::MAX, Vec3A::MIN),
-        |(low, high), (bounds, transform)| {
+        |(low, high), (bounds, widened, transform)| {
+            // The material, and so the room for its wind or waves, may or may not be there yet.
+            let bounds = widened.map_or(bounds, |widened| &widened.own);
             let centre = transform.affine().transform_point3a(bounds.center);
             let half = transform.affine().matrix3.abs() * bounds.half_extents;
             (low.min(centre - half), high.max(centre + half))

@@ -75,13 +75,15 @@ macro_rules! texel_bind_group {
                     group::layout::<Self>(device, no_bindless)
                 }
                 fn bindless_slot_count() -> Option<group::BindlessSlabResourceLimit> {
-                    Some(group::BindlessSlabResourceLimit::Auto)
+                    <Self as $crate::TexelMaterial>::IS_BINDLESS
+                        .then_some(group::BindlessSlabResourceLimit::Auto)
                 }
                 fn bindless_supported(device: &group::RenderDevice) -> bool {
                     group::can_be_bindless::<Self>(device)
                 }
                 fn bindless_descriptor() -> Option<group::BindlessDescriptor> {
-                    Some(group::bindless_descriptor::<Self>())
+                    <Self as $crate::TexelMaterial>::IS_BINDLESS
+                        .then(group::bindless_descriptor::<Self>)
                 }
             }
         };

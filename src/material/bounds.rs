@@ -31,9 +31,10 @@ pub(super) fn plugin<M: Material + Reflect>(app: &mut App) {
     );
 }
 
+/// On a mesh whose `Aabb` has been widened.
 #[derive(Component)]
-pub(super) struct Widened {
-    own: Aabb,
+pub(crate) struct Widened {
+    pub own: Aabb,
     /// Where the `Aabb` differs from this, Bevy or the game has set a new one.
     wide: Aabb,
 }

@@ -35,7 +35,7 @@ use bevy::{
 };
 
 pub use base::ReflectTexelMaterial;
-pub(crate) use bounds::DrawnInstead;
+pub(crate) use bounds::{DrawnInstead, Widened};
 use limits::MaterialLimits;
 pub use limits::Shading;
 pub(crate) use look::{Look, LookPlugin, Looks};

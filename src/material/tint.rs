@@ -21,7 +21,7 @@ use bevy::{
     },
 };
 
-use super::bounds::Widened;
+use super::Widened;
 use crate::view::frame::SharedFrame;
 
 /// Colours or flashes one mesh entity, without a material of its own. It shows on this crate's
