@@ -138,12 +138,11 @@ fn a_dissolve_is_edited_in_the_editor() {
 }
 
 fn retro_stage() -> Stage {
-    let stage = Stage::with(2, 2, default(), |app| {
+    Stage::with(2, 2, default(), |app| {
         with_shader(app, "retro")
             .add_plugins(MaterialPlugin::<RetroMaterial>::default())
             .register_texel_material::<RetroMaterial>();
-    });
-    stage
+    })
 }
 
 #[test]
