@@ -76,11 +76,12 @@ fn note_extracted<M: Material<Data: Eq + Hash + Clone> + Reflect>(
         gathered.set_user(id.untyped(), Vec::new());
     }
     for (id, material) in &extracted.extracted {
-        gathered.set_user(id.untyped(), adoption.base.of(material).gathered());
-        let is_tight = adoption.base.of(material).state().limits.device.is_tight();
+        let base = adoption.base.of(material);
+        gathered.set_user(id.untyped(), base.gathered());
+        let is_tight = base.state().limits.device.is_tight();
         let waiting = Waiting {
             value: is_tight.then(|| material.clone()),
-            moves_vertices: adoption.base.of(material).reach() != Vec3::ZERO,
+            moves_vertices: base.reach() != Vec3::ZERO,
         };
         adoption.waiting.insert(*id, waiting);
     }
@@ -100,36 +101,31 @@ fn adopt<M: Material>(
         waiting,
         adopted,
     } = &mut *adoption;
-    waiting.retain(
-        |id,
-         Waiting {
-             value,
-             moves_vertices,
-         }| {
-            let material = prepared.get_mut(*id);
-            let Some(properties) =
-                material.and_then(|material| Arc::get_mut(&mut material.properties))
-            else {
-                return true;
-            };
-            draw_functions.install(properties);
-            follow_base(properties, &base.kind, *moves_vertices);
-            if let (Some(value), Some(layout), false) =
-                (value, &properties.material_layout, properties.bindless)
+    waiting.retain(|id, extracted| {
+        let material = prepared.get_mut(*id);
+        let Some(properties) = material.and_then(|material| Arc::get_mut(&mut material.properties))
+        else {
+            return true;
+        };
+        draw_functions.install(properties);
+        follow_base(properties, &base.kind, extracted.moves_vertices);
+        if let (Some(value), Some(layout), false) = (
+            &extracted.value,
+            &properties.material_layout,
+            properties.bindless,
+        ) {
+            let layout = pipelines.get_bind_group_layout(layout);
+            let mut group = default();
+            if value
+                .build_bind_group(&layout, &device, &mut param, false, &mut group)
+                .is_ok()
             {
-                let layout = pipelines.get_bind_group_layout(layout);
-                let mut group = default();
-                if value
-                    .build_bind_group(&layout, &device, &mut param, false, &mut group)
-                    .is_ok()
-                {
-                    fitted.insert(*id, group);
-                }
+                fitted.insert(*id, group);
             }
-            adopted.insert(*id);
-            false
-        },
-    );
+        }
+        adopted.insert(*id);
+        false
+    });
     frame.wanted |= !adopted.is_empty();
 }
 

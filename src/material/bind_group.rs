@@ -176,18 +176,21 @@ pub fn resources<M: TexelMaterial>(
     let (own, maps) = bytes[start..].split_at_mut(own_size::<M>());
     encode(&material.uniform(), own);
     for (index, slot) in M::SLOTS.iter().enumerate() {
-        let (view, image) = match (state.bound(slot.name), slot.dimension()) {
+        let filling = state.bound(slot.name);
+        let (view, image) = match (filling, slot.dimension()) {
             (Some((bound, handle)), dimension) => {
+                let source = slot.source(material);
                 let MapTransform {
                     scale,
                     offset,
                     rotation,
-                } = slot.source(material).transform.unwrap_or_default();
+                } = source.transform.unwrap_or_default();
                 let data = MapData {
                     emulation: bound.emulation,
                     matrix: uv_matrix(scale, rotation).to_cols_array().into(),
                     offset,
-                    channel: (slot.source(material).channel)
+                    channel: source
+                        .channel
                         .filter(|_| !bound.has_moved_channel)
                         .map_or(-1, |channel| channel as i32),
                 };
@@ -220,9 +223,7 @@ pub fn resources<M: TexelMaterial>(
         };
         // Mesa 22 takes an anisotropic footprint from the UVs, whatever gradient it is given, and
         // visits every texel of it. Between layers and patches, that takes minutes for one frame.
-        let hardware = state
-            .bound(slot.name)
-            .and_then(|(bound, _)| bound.view.sampler);
+        let hardware = filling.and_then(|(bound, _)| bound.view.sampler);
         let sampler = match hardware {
             Some(hardware) if slot.is_gathered() && state.limits.device.old_lavapipe => {
                 device.create_sampler(&hardware.isotropic().descriptor())

@@ -13,11 +13,7 @@ fn hills() -> Mesh {
         .mesh()
         .subdivisions(150)
         .build();
-    let places = mesh
-        .attribute(Mesh::ATTRIBUTE_POSITION)
-        .unwrap()
-        .as_float3()
-        .unwrap();
+    let places = positions(&mesh);
     let raised =
         |[x, _, z]: &[f32; 3]| Vec3::new(*x, 0.9 * (x * 0.9).sin() * (z * 0.7).sin() - 0.5, *z);
     let places: Vec<_> = places.iter().map(raised).collect();

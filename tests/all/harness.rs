@@ -440,6 +440,11 @@ pub fn image_of(
     )
 }
 
+pub fn positions(mesh: &Mesh) -> &[[f32; 3]] {
+    let positions = mesh.attribute(Mesh::ATTRIBUTE_POSITION).unwrap();
+    positions.as_float3().unwrap()
+}
+
 pub fn unlit(map: impl Into<TextureMap>) -> BlinnPhongMaterial {
     BlinnPhongMaterial {
         unlit: true,

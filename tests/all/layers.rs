@@ -125,11 +125,7 @@ fn layers_are_painted_by_a_splat_map_or_by_vertex_colours() {
         },
     ];
     let quad = Mesh::from(Rectangle::new(4.0, 4.0));
-    let corners = quad
-        .attribute(Mesh::ATTRIBUTE_POSITION)
-        .unwrap()
-        .as_float3()
-        .unwrap();
+    let corners = positions(&quad);
     let paint: Vec<_> = corners
         .iter()
         .map(|at| [1.0, at[0] / 4.0 + 0.5, 0.0, 0.5 - at[1] / 4.0])

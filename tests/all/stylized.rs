@@ -194,11 +194,7 @@ fn post(stage: &mut Stage, material: &Handle<BlinnPhongMaterial>, x: f32, z: f32
         .mesh()
         .subdivisions(15)
         .build();
-    let places = mesh
-        .attribute(Mesh::ATTRIBUTE_POSITION)
-        .unwrap()
-        .as_float3()
-        .unwrap();
+    let places = positions(&mesh);
     let weights: Vec<_> = places
         .iter()
         .map(|at| Vec4::new(1.0, 1.0, 1.0, 0.5 - at[1] / 1.5))
