@@ -53,6 +53,7 @@ mod quality;
 mod sampler;
 mod schedule;
 mod shadow;
+mod sheet;
 mod terrain;
 mod texture;
 mod view;
@@ -75,7 +76,7 @@ pub use material::bind_group;
 pub use material::{
     BumpMap, LayerSource, MapSlot, MapSource, MapTransform, MaterialState, MotionData, NormalData,
     NormalMap, ReflectTexelMaterial, ReflectionMap, ReflectionProjection, Shading, TexelAppExt,
-    TexelKey, TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant,
+    TexelKey, TexelMaterial, TextureMap, Tint, UvData, UvTransform, Variant, WaterEffects,
 };
 pub use mipmap::{
     AlphaUse, Channel, MipError, MipRecipe, MipmapFilter, MipmapOptions, NormalPacking,
@@ -86,7 +87,7 @@ pub use plugins::{BlinnPhongPlugin, TexelPlugins};
 pub use problems::{Flaw, Position, Problem, Problems, Severity};
 pub use quality::{
     ActiveQualityTiers, Quality, QualityOverrides, QualityPlugin, QualityStatus, QualityTier,
-    QualityTiers, TierShadows,
+    QualityTiers, TierShadows, TierWater,
 };
 pub use sampler::{
     Address, Border, Compare, Emulation, Filter, MagFilter, MipFilter, PresetRef, SamplerPreset,
@@ -94,13 +95,14 @@ pub use sampler::{
 };
 pub use schedule::TexelSystems;
 pub use shadow::{CameraShadowFilter, ShadowBudget, ShadowFilter, ShadowPlugin, ShadowSampling};
+pub use sheet::Sheet;
 pub use terrain::{LayerHeights, LayerNormals, TerrainLayer, TerrainMaterial, TerrainPlugin};
 pub use texture::{
     ActiveTextureRules, Atlas, MaterialRule, MipProgress, Samplers, TextureInfo, TexturePlugin,
     TextureRule, TextureRules,
 };
 pub use warming::{HelperCamera, Pending, Readiness};
-pub use water::{FlowMap, Ripples, WaterMaterial, WaterPlugin, Wave};
+pub use water::{FlowMap, Foam, Mirror, Ripples, WaterMaterial, WaterPlugin, Wave};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -104,6 +104,21 @@ fn many(world: &mut World) {
     }
 }
 
+/// Without the water's effects that the baseline has nothing like.
+fn plain_terrain(app: &mut App) {
+    let overrides = bevy_texel::QualityOverrides {
+        water_mirror: Some(false),
+        water_refraction: Some(false),
+        water_foam: Some(false),
+        ..default()
+    };
+    app.add_plugins(Terrain::default())
+        .insert_resource(Quality {
+            overrides,
+            ..default()
+        });
+}
+
 enum Scene {
     /// Built in Blinn-Phong. The baseline's is then turned into `StandardMaterial`.
     Ours(Box<dyn Fn(&mut App)>),
@@ -129,11 +144,7 @@ fn scenes() -> Vec<(String, Option<f64>, Scene)> {
             Some(5.0),
             walled(Shading::Gouraud, false, 8),
         ),
-        (
-            "terrain",
-            Some(2.0),
-            Scene::Ours(Box::new(|app| _ = app.add_plugins(Terrain::default()))),
-        ),
+        ("terrain", Some(2.0), Scene::Ours(Box::new(plain_terrain))),
         (
             "many",
             Some(1.5),

@@ -6,14 +6,16 @@ use bevy_water::material::{StandardWaterMaterial, WaterMaterialPlugin};
 
 use crate::{
     Bench, HD, UHD,
-    frames::{studio, wall},
+    frames::{studio, time_both_ways, wall},
+    terrain::Terrain,
 };
 
 /// The sample lake, with two ripple layers and two waves, or `bevy_water`'s default, over a bed.
-fn water(size: UVec2, ours: bool) -> Headless {
+/// Only `bevy_water` needs a prepass for its depth.
+fn water(size: UVec2, ours: bool, configure: fn(&mut App)) -> Headless {
     let mut app = crate::app(size, |app| match ours {
-        true => _ = app.add_plugins(TexelPlugins),
-        false => _ = app.add_plugins(WaterMaterialPlugin),
+        true => configure(app.add_plugins(TexelPlugins)),
+        false => configure(app.add_plugins(WaterMaterialPlugin)),
     });
     let world = app.world_mut();
     studio(world, false);
@@ -22,7 +24,7 @@ fn water(size: UVec2, ours: bool) -> Headless {
         .single(world)
         .unwrap();
     let above = Transform::from_xyz(0.0, 14.0, 18.0).looking_at(Vec3::ZERO, Vec3::Y);
-    world.entity_mut(camera).insert((above, DepthPrepass));
+    world.entity_mut(camera).insert(above);
     let square = Plane3d::new(Vec3::Y, Vec2::splat(64.0)).mesh();
     let sand = StandardMaterial {
         unlit: true,
@@ -38,6 +40,7 @@ fn water(size: UVec2, ours: bool) -> Headless {
         let lake = world.load_asset::<WaterMaterial>("materials/lake.water.ron");
         world.spawn((surface, MeshMaterial3d(lake)));
     } else {
+        world.entity_mut(camera).insert(DepthPrepass);
         let mut lake = StandardWaterMaterial::default();
         (lake.base.alpha_mode, lake.base.perceptual_roughness) = (AlphaMode::Blend, 0.22);
         lake.extension.coord_scale = Vec2::splat(128.0);
@@ -45,6 +48,59 @@ fn water(size: UVec2, ours: bool) -> Headless {
         world.spawn((surface, MeshMaterial3d(lake)));
     }
     app
+}
+
+/// Gives every water these effects and no others.
+fn with_effects(mut app: Headless, effects: fn(&mut WaterMaterial)) -> Headless {
+    app.settle().unwrap();
+    let mut materials = app.world_mut().resource_mut::<Assets<WaterMaterial>>();
+    for (_, water) in materials.iter_mut() {
+        (water.mirror, water.refraction, water.foam) = (None, 0.0, None);
+        water.waves.iter_mut().for_each(|wave| wave.steepness = 0.0);
+        effects(water);
+    }
+    app
+}
+
+fn refraction_and_foam(water: &mut WaterMaterial) {
+    (water.refraction, water.foam) = (0.3, Some(default()));
+}
+
+fn waters(bench: &mut Bench) {
+    let names = |case: &str| ["surface", "gpu"].map(|group| format!("{group}/{case}"));
+    let cases: [(_, _, fn(&mut WaterMaterial)); 2] = [
+        ("water", 2.0, |_| {}),
+        ("water_refraction_foam", 1.5, refraction_and_foam),
+    ];
+    for (case, target, effects) in cases {
+        let sides = |size, configure| {
+            [
+                with_effects(water(size, true, configure), effects),
+                water(size, false, configure),
+            ]
+        };
+        time_both_ways(bench, names(case), Some(target), sides);
+        let name = format!("surface/{case}_4k");
+        if bench.wants(&name) {
+            bench.compare_frames(&name, Some(target), sides(UHD, |_| {}));
+        }
+    }
+    // A mirror may add 35% to the frame.
+    time_both_ways(
+        bench,
+        names("water_mirror"),
+        Some(0.741),
+        |size, configure| {
+            let effects: [fn(&mut WaterMaterial); 2] =
+                [|water| water.mirror = Some(default()), |_| {}];
+            effects.map(|effects| {
+                let app = crate::app(size, |app| {
+                    configure(app.add_plugins((TexelPlugins, Terrain::default())))
+                });
+                with_effects(app, effects)
+            })
+        },
+    );
 }
 
 /// The wall of `frame/sun`, with a change to its material.
@@ -105,12 +161,8 @@ fn modes() -> [(&'static str, SamplerPreset, SamplerPreset, f32); 6] {
 }
 
 pub fn run(bench: &mut Bench) {
+    waters(bench);
     for (size, suffix) in [(HD, ""), (UHD, "_4k")] {
-        let name = format!("surface/water{suffix}");
-        if bench.wants(&name) {
-            let sides = [true, false].map(|ours| water(size, ours));
-            bench.compare_frames(&name, Some(2.0), sides);
-        }
         let name = format!("surface/bump{suffix}");
         if bench.wants(&name) {
             let bumps = changed_wall(size, |material, server| {

@@ -1,5 +1,7 @@
 //! Paints every texture in `assets/textures`: `cargo run --example make_textures`.
 
+#[path = "../river/course.rs"]
+mod course;
 mod noise;
 mod sky;
 
@@ -26,6 +28,7 @@ fn main() {
             layered(at, 5, 3, 40) + 0.5 * smooth(at, IVec2::new(4, 11), 44)
         }),
     );
+    save("river_flow", paint(128, 128, river_flow));
     save("bark", paint(64, 128, bark));
     save("leaves", leaves());
     save("reeds", reeds());
@@ -114,6 +117,13 @@ fn stroke(picture: &mut Rgba32FImage, root: Vec2, tip: Vec2, width: f32, color: 
 /// The `n`th random number of one thing among many.
 fn random(thing: i32, seed: u32) -> impl Fn(i32) -> f32 {
     move |n| hash(IVec2::new(thing, n), seed)
+}
+
+/// Fastest in the middle of the river, and slow at its banks.
+fn river_flow(at: Vec2) -> Vec4 {
+    let (downstream, from_middle) = course::course(at);
+    let current = downstream * (1.0 - 0.8 * from_middle.min(1.0).powi(2));
+    ((current * 127.0 + 128.0) / 255.0).extend(0.0).extend(1.0)
 }
 
 fn grass() -> Rgba32FImage {

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use bevy::{
     asset::{AssetPath, io::AssetSourceBuilder},
     camera::{ScalingMode, primitives::Aabb},
-    core_pipeline::{
-        prepass::DepthPrepass,
-        tonemapping::{DebandDither, Tonemapping},
-    },
+    core_pipeline::tonemapping::{DebandDither, Tonemapping},
     light::CascadeShadowConfigBuilder,
     pbr::ScreenSpaceTransmission,
     prelude::*,
@@ -224,13 +221,11 @@ fn spawn_studio(subject: Res<Subject>, mut commands: Commands) {
         },
         reach: 1.0,
     };
-    commands
-        .spawn((
-            Camera3d::default(),
-            ScreenSpaceTransmission::default(),
-            orbit,
-        ))
-        .insert_if(DepthPrepass, || water);
+    commands.spawn((
+        Camera3d::default(),
+        ScreenSpaceTransmission::default(),
+        orbit,
+    ));
     let sun = DirectionalLight {
         illuminance: 3500.0,
         shadow_maps_enabled: true,

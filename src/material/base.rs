@@ -13,6 +13,7 @@ use super::{MaterialState, TexelMaterial, declarations, slot::Part};
 use crate::{
     file::Format,
     problems::Flaw,
+    sheet::Sheet,
     texture::{gathered::Contents, slots::Slot},
 };
 
@@ -25,6 +26,7 @@ pub(super) trait Core {
     fn follows_skybox(&self) -> bool;
     fn speeds(&self) -> Vec<Vec2>;
     fn reach(&self) -> Vec3;
+    fn sheet(&self, time: &Time<Virtual>) -> Option<Sheet>;
     fn alpha_mode(&self) -> AlphaMode;
     fn check(&self) -> Result<(), Flaw>;
     fn state_mut(&mut self) -> &mut MaterialState;
@@ -61,6 +63,9 @@ impl<M: TexelMaterial> Core for M {
     fn reach(&self) -> Vec3 {
         M::REACH.map_or(Vec3::ZERO, |reach| reach(self))
     }
+    fn sheet(&self, time: &Time<Virtual>) -> Option<Sheet> {
+        M::SHEET.map(|sheet| sheet(self, time))
+    }
     fn alpha_mode(&self) -> AlphaMode {
         Material::alpha_mode(self)
     }
@@ -86,6 +91,7 @@ pub struct ReflectTexelMaterial {
     pub(super) casts_shadows: bool,
     pub(super) has_prepass: bool,
     pub(super) moves_vertices: bool,
+    pub(super) is_sheet: bool,
 }
 
 impl<M: TexelMaterial> CreateTypeData<M> for ReflectTexelMaterial {
@@ -99,6 +105,7 @@ impl<M: TexelMaterial> CreateTypeData<M> for ReflectTexelMaterial {
             casts_shadows: M::enable_shadows(),
             has_prepass: M::enable_prepass(),
             moves_vertices: M::REACH.is_some(),
+            is_sheet: M::SHEET.is_some(),
         }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct DrawnInstead(pub EntityHashMap<UntypedAssetId>);
 
 /// A mesh has one material, so their order does not matter.
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
-struct BoundsSystems;
+pub(super) struct BoundsSystems;
 
 pub(super) fn plugin<M: Material + Reflect>(app: &mut App) {
     app.add_systems(

@@ -21,10 +21,22 @@ pub enum Shading {
     Phong,
 }
 
+/// Which of water's effects the quality tier allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "documented on `TierWater`")]
+pub struct WaterEffects {
+    pub mirror: bool,
+    pub refraction: bool,
+    pub foam: bool,
+    pub steepness: bool,
+}
+
 #[derive(Resource, Clone, Copy, Debug, PartialEq)]
 pub(crate) struct MaterialLimits {
     pub max_shading: Shading,
     pub normal_maps: bool,
+    pub water: WaterEffects,
     pub debug_views: bool,
     pub device: DeviceLimits,
 }
@@ -34,6 +46,12 @@ impl Default for MaterialLimits {
         Self {
             max_shading: Shading::Phong,
             normal_maps: true,
+            water: WaterEffects {
+                mirror: true,
+                refraction: true,
+                foam: true,
+                steepness: true,
+            },
             debug_views: false,
             device: default(),
         }
@@ -46,6 +64,8 @@ pub(crate) struct DeviceLimits {
     pub textures: u8,
     pub samplers: u8,
     pub has_group_for_frame: bool,
+    /// Whether a shader can read a copy of the camera's depth, which OpenGL and WebGL2 cannot make.
+    pub copies_depth: bool,
     /// The driver is lavapipe before Mesa 26, which shaders steer round under `OLD_LAVAPIPE`.
     pub old_lavapipe: bool,
 }
@@ -69,6 +89,8 @@ pub(super) fn follow_device(
         textures: most(device.limits().max_sampled_textures_per_shader_stage),
         samplers: most(device.limits().max_samplers_per_shader_stage),
         has_group_for_frame: frame::has_own_group(&device),
+        copies_depth: adapter.backend != wgpu::Backend::Gl
+            && device.limits().max_compute_workgroups_per_dimension > 0,
         old_lavapipe: adapter.name.starts_with("llvmpipe") && major.is_some_and(|major| major < 26),
     };
     limits.set_if_neq(MaterialLimits { device, ..*limits });

@@ -9,7 +9,7 @@ use bevy::{
     render::{Extract, erased_render_asset::ExtractedAssets},
 };
 
-use super::{MaterialLimits, Shading, base::Base, register::BaseSlots};
+use super::{MaterialLimits, Shading, WaterEffects, base::Base, register::BaseSlots};
 use crate::{
     sampler::TierSampling,
     schedule::{TexelSystems, add_once},
@@ -30,6 +30,7 @@ use crate::{
 pub(crate) struct Look {
     pub max_shading: Shading,
     pub normal_maps: bool,
+    pub water: WaterEffects,
     pub debug_views: bool,
     pub sampling: Option<TierSampling>,
 }
@@ -45,6 +46,7 @@ impl Look {
         Self {
             max_shading: limits.max_shading,
             normal_maps: limits.normal_maps,
+            water: limits.water,
             debug_views: limits.debug_views,
             sampling: textures.0,
         }
@@ -54,6 +56,7 @@ impl Look {
         MaterialLimits {
             max_shading: self.max_shading,
             normal_maps: self.normal_maps,
+            water: self.water,
             debug_views: self.debug_views,
             device: limits.device,
         }

@@ -20,6 +20,7 @@ mod motion;
 mod plugin;
 mod prepass;
 mod register;
+mod sheets;
 mod skybox;
 mod slot;
 mod state;
@@ -37,7 +38,7 @@ use bevy::{
 pub use base::ReflectTexelMaterial;
 pub(crate) use bounds::{DrawnInstead, Widened};
 use limits::MaterialLimits;
-pub use limits::Shading;
+pub use limits::{Shading, WaterEffects};
 pub(crate) use look::{Look, LookPlugin, Looks};
 pub use maps::{
     BumpMap, MapTransform, NormalMap, ReflectionMap, ReflectionProjection, TextureMap, UvTransform,
@@ -50,7 +51,7 @@ pub use state::{MaterialState, NormalData, UvData};
 pub use tint::Tint;
 pub use variant::{TexelKey, Variant};
 
-use crate::file::Format;
+use crate::{file::Format, sheet::Sheet};
 
 /// The colour of a surface whose file or diffuse map is broken.
 pub(crate) const MISSING: Color = Color::srgb(1.0, 0.0, 1.0);
@@ -85,6 +86,10 @@ pub trait TexelMaterial: Material<Data = TexelKey<Self::Key>> + Format {
     /// How far its shader may move a vertex along each world axis. Its meshes' bounds grow by that,
     /// and unless it is zero, they are drawn with the `PREPASS_SHADER` in every pass.
     const REACH: Option<fn(&Self) -> Vec3> = None;
+
+    /// Makes it a sheet, as water is. Under `AlphaMode::Blend` it then writes depth, is drawn between
+    /// the blended meshes behind its plane and those in front, and can use `bevy_texel::backdrop`.
+    const SHEET: Option<fn(&Self, &Time<Virtual>) -> Sheet> = None;
 
     /// Whether materials of this type share a bind group where the device allows, so that they are
     /// drawn together. A type with few materials and a large uniform is faster without.

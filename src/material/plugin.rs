@@ -13,6 +13,7 @@ use crate::{
     mipmap::SLOPE_SPREAD_SCALE,
     sampler::Emulation,
     schedule::{add_once, add_part, ensure_asset},
+    sheet,
     texture::TexturePlugin,
     view::{
         frame,
@@ -48,6 +49,7 @@ impl Plugin for ShadingPlugin {
         if app.get_sub_app(RenderApp).is_some() {
             add_shaders(app);
             frame::plugin(app);
+            sheet::plugin(app);
             tint::plugin(app);
             fit::plugin(app);
             prepass::plugin(app);

@@ -14,6 +14,7 @@ use super::{
     base::Base,
     bounds, look,
     motion::Motion,
+    sheets,
     skybox::{self, SkyboxImage},
     state::{Drawn, DrawnMap},
 };
@@ -113,6 +114,9 @@ where
     if base.kind.moves_vertices {
         bounds::plugin::<M>(app);
     }
+    if base.kind.is_sheet {
+        sheets::plugin::<M>(app);
+    }
     adopt::plugin(app, base.clone());
     skybox::follow::<M>(app);
     follow_and_redirect::<M, BaseSlots<M>>(app, BaseSlots(base.clone()));
@@ -173,8 +177,12 @@ impl<M: Material + Reflect> Redirect<M> for BaseSlots<M> {
             });
         let maps: Vec<_> = maps.collect();
         let is_ready = maps.iter().all(|map| map.state != SlotState::Loading);
-        let alpha_mode = self.0.imposed_alpha_mode(material);
-        self.0.of_mut(material).state_mut().drawn = Some(Drawn { maps, alpha_mode });
+        let drawn = Drawn {
+            maps,
+            alpha_mode: self.0.imposed_alpha_mode(material),
+            transmits: material.reads_view_transmission_texture(),
+        };
+        self.0.of_mut(material).state_mut().drawn = Some(drawn);
         self.0.edit_extensions(material, |extension| {
             reflected::redirect(extension, &mut bindings)
         });

@@ -3,6 +3,7 @@
 use bevy::{asset::AssetEventSystems, light::Skybox, prelude::*};
 
 use super::base::Base;
+use crate::warming::HelperCamera;
 
 /// The skybox of the first camera that has one. A material has one set of maps for all cameras.
 #[derive(Resource, Default, PartialEq)]
@@ -24,7 +25,10 @@ pub(super) fn follow<M: Material + Reflect>(app: &mut App) {
     );
 }
 
-fn choose(cameras: Query<(Entity, &Camera, &Skybox)>, mut chosen: ResMut<SkyboxImage>) {
+fn choose(
+    cameras: Query<(Entity, &Camera, &Skybox), Without<HelperCamera>>,
+    mut chosen: ResMut<SkyboxImage>,
+) {
     let with_image = cameras.iter().filter(|(.., skybox)| skybox.image.is_some());
     let first =
         with_image.min_by_key(|(entity, camera, _)| (!camera.is_active, camera.order, *entity));

@@ -7,8 +7,8 @@ use bevy::{
 };
 
 use super::{
-    MaterialLimits, MotionData, Shading, UvTransform, declarations::DeclaredIn, motion::Motion,
-    slot::Part,
+    MaterialLimits, MotionData, Shading, UvTransform, WaterEffects, declarations::DeclaredIn,
+    motion::Motion, slot::Part,
 };
 use crate::{
     mipmap::NormalPacking,
@@ -41,6 +41,8 @@ pub(super) struct Drawn {
     pub maps: Vec<DrawnMap>,
     /// The mode that an extension imposes.
     pub alpha_mode: Option<AlphaMode>,
+    /// Whether it, or an extension, asks for Bevy's transmissive phase.
+    pub transmits: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -128,6 +130,11 @@ impl MaterialState {
     /// Whether the quality tier allows normal maps.
     pub fn allows_normal_maps(&self) -> bool {
         self.limits.normal_maps
+    }
+
+    /// The effects that the quality tier allows water.
+    pub fn water_effects(&self) -> WaterEffects {
+        self.limits.water
     }
 
     /// The material's `own` mode, unless an extension imposes another.

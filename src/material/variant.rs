@@ -12,6 +12,7 @@ use bevy::{
 use super::{TexelMaterial, fit, limits::DeviceLimits, slot::MAX_SLOTS};
 use crate::{
     sampler::{Emulation, MagFilter},
+    sheet::backdrop,
     view::frame,
 };
 
@@ -33,6 +34,7 @@ pub struct TexelKey<K> {
     /// What [`TexelMaterial::key`] gave.
     pub own: K,
     maps: [MapKey; MAX_SLOTS],
+    transmits: bool,
     debug_views: bool,
     device: DeviceLimits,
 }
@@ -100,6 +102,7 @@ impl<K> TexelKey<K> {
         Self {
             own: material.key(),
             maps,
+            transmits: state.drawn.as_ref().is_some_and(|drawn| drawn.transmits),
             debug_views: state.limits.debug_views,
             device: state.limits.device,
         }
@@ -118,6 +121,10 @@ pub struct Variant<'a, M: TexelMaterial> {
     pub cull: Option<Face>,
     /// The constant bias of the depth test.
     pub depth_bias: i32,
+    /// For a sheet: whether its shader reads the picture behind it, which costs a copy of that.
+    pub reads_color: bool,
+    /// For a sheet: whether its shader reads its mirror.
+    pub reads_mirror: bool,
 }
 
 impl<'a, M: TexelMaterial> Variant<'a, M> {
@@ -135,6 +142,8 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
             defs: Vec::new(),
             cull: Some(Face::Back),
             depth_bias: 0,
+            reads_color: false,
+            reads_mirror: false,
         }
     }
 
@@ -237,6 +246,9 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
         let is_prepass = self.is_prepass();
         let has_own_group = self.key.device.has_group_for_frame && !is_prepass;
         let group = frame::add_to_pipeline(self.descriptor, has_own_group);
+        if self.is_sheet() {
+            self.add_backdrop(group);
+        }
         let is_drawn: Vec<_> = self
             .key
             .maps
@@ -276,6 +288,39 @@ impl<'a, M: TexelMaterial> Variant<'a, M> {
             fragment.shader_defs.extend(defs.iter().cloned());
         }
         self.descriptor.vertex.shader_defs.extend(defs);
+    }
+
+    /// An extension may have moved it out of the phase of blended meshes.
+    fn is_sheet(&self) -> bool {
+        let blend = self.mesh_key & MeshPipelineKey::BLEND_RESERVED_BITS;
+        M::SHEET.is_some()
+            && blend == MeshPipelineKey::BLEND_ALPHA
+            && !self.is_prepass()
+            && !(self.key.transmits
+                && self
+                    .mesh_key
+                    .contains(MeshPipelineKey::VIEW_TRANSMISSION_TEXTURE))
+    }
+
+    fn add_backdrop(&mut self, frame_group: u32) {
+        // Order-independent transparency sorts each pixel's layers itself, after all are drawn.
+        let is_drawn_at_once = !self.has_def("MATERIAL_OIT_ENABLED");
+        let parts = backdrop::Parts {
+            depth: self.key.device.copies_depth,
+            color: self.reads_color && is_drawn_at_once,
+            mirror: self.reads_mirror,
+        };
+        let entries = parts.layout_entries(self.is_multisampled());
+        self.descriptor.layout[frame_group as usize]
+            .entries
+            .extend(entries);
+        if let Some(depth) = &mut self.descriptor.depth_stencil {
+            depth.depth_write_enabled = Some(is_drawn_at_once);
+        }
+        self.flag("BACKDROP_DEPTH", parts.depth);
+        self.flag("BACKDROP_COLOR", parts.color);
+        self.flag("BACKDROP_MIRROR", parts.mirror);
+        self.value("BACKDROP_SAMPLES", self.mesh_key.msaa_samples());
     }
 
     fn set_map_defs(&mut self) {

@@ -29,7 +29,7 @@ use crate::{
     problems::{Owner, Problem, Problems},
     schedule::{TexelSystems, add_once},
     warming::{
-        WarmingPlugin,
+        HelperCamera, WarmingPlugin,
         readiness::follow_setting,
         switch::{ApplySystems, Switch, Target},
     },
@@ -277,7 +277,7 @@ impl CameraStateItem<'_, '_> {
 }
 
 fn reconcile(
-    cameras: Query<CameraState>,
+    cameras: Query<CameraState, Without<HelperCamera>>,
     window: Query<Entity, With<PrimaryWindow>>,
     conditions: Conditions,
     mut memory: ResMut<Memory>,

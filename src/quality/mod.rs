@@ -6,7 +6,7 @@ mod tiers;
 use bevy::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub use tiers::{QualityTier, QualityTiers, TierShadows};
+pub use tiers::{QualityTier, QualityTiers, TierShadows, TierWater};
 
 use crate::{
     file::{limits::validate, loader::register_format},
@@ -127,6 +127,10 @@ pub struct QualityOverrides {
     pub normal_maps: Option<bool>,
     pub shadow_filter: Option<ShadowFilter>,
     pub shadow_map_size: Option<u32>,
+    pub water_mirror: Option<bool>,
+    pub water_refraction: Option<bool>,
+    pub water_foam: Option<bool>,
+    pub water_steepness: Option<bool>,
 }
 
 impl QualityOverrides {
@@ -144,6 +148,12 @@ impl QualityOverrides {
                 filter: self.shadow_filter.or(tier.shadows.filter),
                 map_size: self.shadow_map_size.or(tier.shadows.map_size),
                 ..tier.shadows
+            },
+            water: TierWater {
+                mirror: self.water_mirror.or(tier.water.mirror),
+                refraction: self.water_refraction.or(tier.water.refraction),
+                foam: self.water_foam.or(tier.water.foam),
+                steepness: self.water_steepness.or(tier.water.steepness),
             },
         }
     }
@@ -225,6 +235,7 @@ impl QualityTier {
         Look {
             max_shading: tier.and_then(|tier| tier.max_shading).unwrap_or_default(),
             normal_maps: tier.and_then(|tier| tier.normal_maps).unwrap_or(true),
+            water: tier.map(|tier| tier.water).unwrap_or_default().effects(),
             sampling: tier.map(|tier| TierSampling {
                 anisotropy: tier.anisotropy,
                 mip_filter: tier.mip_filter,

@@ -12,7 +12,7 @@ use crate::{
         limits::check_limits,
         schema::{same_name, spelled},
     },
-    material::Shading,
+    material::{Shading, WaterEffects},
     problems::Flaw,
     sampler::{MipFilter, PresetRef, SamplerPreset},
     shadow::{SOFTNESS, ShadowFilter, ShadowSampling},
@@ -62,6 +62,40 @@ impl TierShadows {
     }
 }
 
+/// Which of their effects water materials may show. `false` turns one off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
+#[reflect(Default)]
+#[serde(default, deny_unknown_fields)]
+pub struct TierWater {
+    /// Reflections of the scene, which draw it once more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<bool>,
+    /// The bending of what is under the surface.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refraction: Option<bool>,
+    /// Foam at the shore and on crests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foam: Option<bool>,
+    /// Sharp crests. Without them waves are sines, for `height_at` too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steepness: Option<bool>,
+}
+
+impl TierWater {
+    fn is_silent(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(super) fn effects(self) -> WaterEffects {
+        WaterEffects {
+            mirror: self.mirror.unwrap_or(true),
+            refraction: self.refraction.unwrap_or(true),
+            foam: self.foam.unwrap_or(true),
+            steepness: self.steepness.unwrap_or(true),
+        }
+    }
+}
+
 /// One entry of an options menu. A field that is `None` leaves the game as it is.
 #[derive(Clone, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(Default)]
@@ -97,6 +131,9 @@ pub struct QualityTier {
     pub normal_maps: Option<bool>,
     /// How shadows are filtered.
     pub shadows: TierShadows,
+    /// Which effects water may show.
+    #[serde(skip_serializing_if = "TierWater::is_silent")]
+    pub water: TierWater,
 }
 
 impl QualityTier {
@@ -165,15 +202,26 @@ impl QualityTiers {
             },
             ..default()
         };
+        let no_mirror = TierWater {
+            mirror: Some(false),
+            ..default()
+        };
         Self {
             default: None,
             tiers: vec![
                 QualityTier {
                     max_shading: Some(Shading::Gouraud),
                     normal_maps: Some(false),
+                    water: TierWater {
+                        refraction: Some(false),
+                        ..no_mirror
+                    },
                     ..tier("low", 1, 1, ShadowFilter::Single, 1024)
                 },
-                tier("medium", 2, 4, ShadowFilter::Pcf3x3, 1024),
+                QualityTier {
+                    water: no_mirror,
+                    ..tier("medium", 2, 4, ShadowFilter::Pcf3x3, 1024)
+                },
                 tier("high", 4, 8, ShadowFilter::Pcf5x5, 2048),
                 tier("ultra", 8, 16, ShadowFilter::Pcf5x5, 4096),
             ],

@@ -30,7 +30,7 @@ use crate::{
     },
     view::frame::ViewShadowFilter,
     warming::{
-        Readiness,
+        HelperCamera, Readiness,
         readiness::follow_setting,
         switch::{ApplySystems, Switch, Target},
     },
@@ -292,7 +292,7 @@ type Cameras<'w, 's> = Query<
         Overridable<ShadowFilteringMethod>,
         Option<&'static CameraShadowFilter>,
     ),
-    With<Camera3d>,
+    (With<Camera3d>, Without<HelperCamera>),
 >;
 
 fn propose_filters(cameras: Cameras, wanted: Res<WantedShadows>, mut switch: ResMut<Switch>) {

@@ -30,12 +30,13 @@ use bevy::{
             CachedRenderPipelinePhaseItem, RenderCommand, RenderCommandResult, TrackedRenderPass,
         },
         render_resource::{
-            BindGroup, BindGroupEntries, BindGroupLayoutDescriptor, BindGroupLayoutEntries,
-            PipelineCache, RenderPipelineDescriptor, Sampler, SamplerBindingType, ShaderStages,
-            ShaderType, TextureSampleType, TextureView, UniformBuffer,
+            BindGroup, BindGroupEntry, BindGroupLayoutDescriptor, BindGroupLayoutEntries,
+            IntoBinding, PipelineCache, RenderPipelineDescriptor, Sampler, SamplerBindingType,
+            ShaderStages, ShaderType, TextureSampleType, TextureView, UniformBuffer,
             binding_types::{sampler, texture_2d, texture_cube, uniform_buffer},
         },
         renderer::{RenderDevice, RenderQueue},
+        sync_world::{MainEntity, MainEntityHashMap},
         texture::{FallbackImage, GpuImage},
         view::ExtractedView,
     },
@@ -56,6 +57,8 @@ const OWN_GROUP: usize = 4;
 const FRAME_BINDING: u32 = 16;
 const SAMPLER_BINDING: u32 = 17;
 const TINTS_BINDING: u32 = 18;
+/// A pipeline may extend the frame's layout from here up; see [`ViewFrame::extend_for`].
+pub(crate) const FIRST_FREE_BINDING: u32 = 19;
 
 /// Mirrors `frame.wesl`.
 #[derive(Clone, ShaderType)]
@@ -172,6 +175,22 @@ pub(crate) fn add_to_pipeline(
     SHARED_GROUP as u32
 }
 
+/// The group in which a pipeline has the frame.
+fn group_in(descriptor: &RenderPipelineDescriptor) -> Option<usize> {
+    [SHARED_GROUP, OWN_GROUP].into_iter().find(|group| {
+        let layout = descriptor.layout.get(*group);
+        layout.is_some_and(|layout| layout.label.starts_with(LABEL))
+    })
+}
+
+/// The layout of a pipeline's frame, if that has more than the frame's own bindings.
+pub(crate) fn extended_layout(
+    descriptor: &RenderPipelineDescriptor,
+) -> Option<&BindGroupLayoutDescriptor> {
+    let layout = &descriptor.layout[group_in(descriptor)?];
+    (layout.entries.last()?.binding >= FIRST_FREE_BINDING).then_some(layout)
+}
+
 /// On a render-world camera: its shadow filter's width in taps, and its softness.
 #[derive(Component, Clone, Copy)]
 pub(crate) struct ViewShadowFilter(pub Vec2);
@@ -193,6 +212,68 @@ pub(crate) struct ViewFrame {
     picker: LightPicker,
     pub bind_group: Option<BindGroup>,
     with_environment: Option<BindGroup>,
+    /// What those bind besides the buffer.
+    resources: Vec<(u32, FrameResource)>,
+    /// For the meshes whose pipelines have an [`extended_layout`].
+    extended: MainEntityHashMap<BindGroup>,
+}
+
+enum FrameResource {
+    Texture(TextureView),
+    Sampler(Sampler),
+}
+
+impl ViewFrame {
+    /// Binds what the layout names, out of the frame's resources and `more`.
+    fn bind(
+        &self,
+        layout: &BindGroupLayoutDescriptor,
+        more: &[BindGroupEntry],
+        device: &RenderDevice,
+        pipelines: &PipelineCache,
+    ) -> Option<BindGroup> {
+        let resources = self
+            .resources
+            .iter()
+            .map(|(binding, resource)| match resource {
+                FrameResource::Texture(view) => (*binding, view.into_binding()),
+                FrameResource::Sampler(sampler) => (*binding, sampler.into_binding()),
+            });
+        let entries = resources
+            .chain([(FRAME_BINDING, self.buffer.binding()?)])
+            .map(|(binding, resource)| BindGroupEntry { binding, resource })
+            .chain(more.iter().cloned())
+            .filter(|entry| {
+                layout
+                    .entries
+                    .iter()
+                    .any(|named| named.binding == entry.binding)
+            });
+        let entries: Vec<_> = entries.collect();
+        (entries.len() == layout.entries.len()).then(|| {
+            device.create_bind_group(LABEL, &pipelines.get_bind_group_layout(layout), &entries)
+        })
+    }
+
+    /// Has these meshes drawn with `more` in this frame. Each comes with its [`extended_layout`].
+    pub(crate) fn extend_for<'a>(
+        &mut self,
+        meshes: impl Iterator<Item = (MainEntity, &'a BindGroupLayoutDescriptor)>,
+        more: &[BindGroupEntry],
+        device: &RenderDevice,
+        pipelines: &PipelineCache,
+    ) {
+        let mut made = Vec::new();
+        for (mesh, layout) in meshes {
+            let known = made.iter().position(|(known, _)| *known == layout);
+            let index = known.unwrap_or_else(|| {
+                made.push((layout, self.bind(layout, more, device, pipelines)));
+                made.len() - 1
+            });
+            self.extended
+                .extend(made[index].1.clone().map(|group| (mesh, group)));
+        }
+    }
 }
 
 #[derive(Resource, Default)]
@@ -279,7 +360,6 @@ fn prepare_frames(
     let Some(tints) = shared.tints.clone() else {
         return;
     };
-    let layout = pipelines.get_bind_group_layout(&layout());
 
     for (entity, view, known, layers, (filter, method), debug, probes, has_atmosphere) in &mut views
     {
@@ -340,28 +420,26 @@ fn prepare_frames(
             &shadow_samplers.directional_light_comparison_sampler,
             |split| &split.2,
         );
-        let entries = BindGroupEntries::with_indices((
-            (FRAME_BINDING, &state.buffer),
-            (SAMPLER_BINDING, sampler),
-            (TINTS_BINDING, &tints),
-        ));
-        state.bind_group = Some(device.create_bind_group(LABEL, &layout, &entries));
-        state.with_environment = probes.filter(|_| !has_own_group(&device)).map(|probes| {
-            let ids = probes.binding_index_to_textures.first();
-            let maps = ids.and_then(|ids| images.get(ids.diffuse).zip(images.get(ids.specular)));
-            let (diffuse, specular) = maps.unwrap_or((&fallback.cube, &fallback.cube));
-            let maps = BindGroupEntries::sequential((
-                &diffuse.texture_view,
-                &specular.texture_view,
-                &diffuse.sampler,
-            ));
-            let layout = pipelines.get_bind_group_layout(&layout_with_environment());
-            device.create_bind_group(
-                WITH_ENVIRONMENT,
-                &layout,
-                &[&maps[..], &entries[..]].concat(),
-            )
-        });
+        state.resources = vec![
+            (SAMPLER_BINDING, FrameResource::Sampler(sampler.clone())),
+            (TINTS_BINDING, FrameResource::Texture(tints.clone())),
+        ];
+        state.bind_group = state.bind(&layout(), &[], &device, &pipelines);
+        state.with_environment = probes
+            .filter(|_| !has_own_group(&device))
+            .and_then(|probes| {
+                let ids = probes.binding_index_to_textures.first();
+                let maps =
+                    ids.and_then(|ids| images.get(ids.diffuse).zip(images.get(ids.specular)));
+                let (diffuse, specular) = maps.unwrap_or((&fallback.cube, &fallback.cube));
+                state.resources.extend((0..).zip([
+                    FrameResource::Texture(diffuse.texture_view.clone()),
+                    FrameResource::Texture(specular.texture_view.clone()),
+                    FrameResource::Sampler(diffuse.sampler.clone()),
+                ]));
+                state.bind(&layout_with_environment(), &[], &device, &pipelines)
+            });
+        state.extended.clear();
         shared.bind_group.clone_from(&state.bind_group);
         if let Some(new) = new {
             commands.entity(entity).insert(new);
@@ -384,24 +462,23 @@ impl<P: CachedRenderPipelinePhaseItem> RenderCommand<P> for SetFrameBindGroup {
         (shared, pipelines): SystemParamItem<'w, '_, Self::Param>,
         pass: &mut TrackedRenderPass<'w>,
     ) -> RenderCommandResult {
-        let layouts = &pipelines
-            .get_render_pipeline_descriptor(item.cached_pipeline())
-            .layout;
-        if let Some(bevys) = bevys.filter(|_| !layouts[SHARED_GROUP].label.starts_with(LABEL)) {
+        let descriptor = pipelines.get_render_pipeline_descriptor(item.cached_pipeline());
+        let group = group_in(descriptor);
+        if let Some(bevys) = bevys.filter(|_| group != Some(SHARED_GROUP)) {
             pass.set_bind_group(SHARED_GROUP, &bevys.binding_array, &[]);
         }
-        let mut groups = [SHARED_GROUP, OWN_GROUP].into_iter();
-        let Some(group) = groups.find(|group| {
-            layouts
-                .get(*group)
-                .is_some_and(|layout| layout.label.starts_with(LABEL))
-        }) else {
+        let Some(group) = group else {
             return RenderCommandResult::Success;
         };
         let frame = match view {
-            Some(view) if layouts[SHARED_GROUP].label == WITH_ENVIRONMENT => &view.with_environment,
-            Some(view) => &view.bind_group,
-            None => &shared.into_inner().bind_group,
+            Some(view) if extended_layout(descriptor).is_some() => {
+                view.extended.get(&item.main_entity())
+            }
+            Some(view) if descriptor.layout[group].label == WITH_ENVIRONMENT => {
+                view.with_environment.as_ref()
+            }
+            Some(view) => view.bind_group.as_ref(),
+            None => shared.into_inner().bind_group.as_ref(),
         };
         let Some(frame) = frame else {
             return RenderCommandResult::Skip;

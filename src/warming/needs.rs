@@ -23,7 +23,7 @@ use bevy::{
 };
 
 use super::{
-    seen::{Subject, layer_bits},
+    seen::{Seen, Subject, layer_bits},
     switch::{Target, ViewChange},
     warming_cameras::IsCopy,
 };
@@ -154,6 +154,11 @@ impl Views {
             let key = *world.get_resource::<ViewKeyCache>()?.get(&view)?;
             let change = target.change_of(view.main_entity.id());
             Some((change.applied_to(key), layer_bits(layers)))
+        });
+        let key_of_companion = world.resource::<Seen>().key_of_companion;
+        let cameras = cameras.flat_map(|(key, layers)| {
+            let companion = key_of_companion.map(|key_of| (key_of(key), layers));
+            [(key, layers)].into_iter().chain(companion)
         });
         let lights = lights.iter(world).map(|light| match light {
             LightEntity::Directional { .. } => {

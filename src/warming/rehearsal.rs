@@ -129,6 +129,7 @@ fn extract(
     mut seen: ResMut<Seen>,
     mut rehearsal: ResMut<Rehearsal>,
 ) {
+    seen.key_of_companion = switch.key_of_companion;
     let running = switch.running.as_ref();
     rehearsal.switched.clear();
     if rehearsal.number != running.map(|running| running.number) {

@@ -169,6 +169,8 @@ pub(super) struct Seen {
     pub meshes: MainEntityHashMap<SeenMesh>,
     /// Pairs of a mesh and a material that need not have an entity.
     pub listed: HashSet<Subject>,
+    /// As the [`Switch`](super::switch::Switch) has it.
+    pub key_of_companion: Option<fn(Key) -> Key>,
     /// The [kinds](Signature::kind) that Bevy has been given to draw.
     kinds: HashSet<u64>,
 }

@@ -8,12 +8,13 @@ use std::collections::VecDeque;
 use bevy::{
     ecs::entity::{EntityHashMap, EntityHashSet},
     light::ShadowFilteringMethod,
+    pbr::MeshPipelineKey,
     prelude::*,
     render::RenderApp,
 };
 
 use super::{
-    Readiness,
+    HelperCamera, Readiness,
     helper_camera::Gap,
     readiness::{Listed, Mailbox, News, Request},
     rehearsal::Verdict,
@@ -97,6 +98,8 @@ enum State {
 pub(crate) struct Switch {
     /// Filled in each frame, before [`TexelSystems::Switch`].
     pub wanted: Target,
+    /// Set while helper cameras may draw what each camera sees. From that camera's key, it gives theirs.
+    pub key_of_companion: Option<fn(MeshPipelineKey) -> MeshPipelineKey>,
     /// Targets to warm while no switch is wanted.
     ahead: VecDeque<Target>,
     state: State,
@@ -131,6 +134,10 @@ impl Switch {
         if !self.ahead.iter().skip(1).any(|queued| *queued == target) {
             self.ahead.push_back(target);
         }
+    }
+
+    pub(crate) fn is_warming_ahead(&self) -> bool {
+        !self.ahead.is_empty()
     }
 
     /// How many targets are being warmed, or wait for it.
@@ -271,7 +278,7 @@ fn decide(mut switch: ResMut<Switch>, mailbox: Res<Mailbox>) {
 
 /// Runs just before extraction, so it notes what this frame is drawn with.
 fn note_drawn(
-    cameras: Query<(Entity, &Camera, &Msaa, Option<&ShadowFilteringMethod>)>,
+    cameras: Query<(Entity, &Camera, &Msaa, Option<&ShadowFilteringMethod>), Without<HelperCamera>>,
     mut switch: ResMut<Switch>,
     mut readiness: ResMut<Readiness>,
     mut known: Local<EntityHashSet>,

@@ -1,10 +1,12 @@
 //! [`WaterMaterial`].
 
 mod render;
-
-use std::f64::consts::TAU;
+mod waves;
 
 use bevy::prelude::*;
+
+use waves::Swell;
+pub use waves::Wave;
 
 use crate::{
     file::{Format, dependencies::asset_with_dependencies},
@@ -59,46 +61,46 @@ map! {
     }
 }
 
-/// A sine wave that lifts the vertices. It runs in world space, so neighbouring meshes join.
+/// A reflection of the scene in the water.
 #[derive(Clone, Copy, Debug, PartialEq, Reflect)]
 #[reflect(Default)]
-pub struct Wave {
-    /// From the still surface to a crest.
-    #[reflect(@0.0..=1000.0_f32)]
-    pub height: f32,
-    /// From crest to crest.
-    #[reflect(@0.001..=100000.0_f32)]
-    pub length: f32,
-    /// The way that it runs, in degrees from +X towards +Z.
-    pub direction: f32,
-    /// How fast it runs, in world units a second.
-    pub speed: f32,
+pub struct Mirror {
+    /// Its width and height, as a share of the camera's. Lower is cheaper and softer.
+    #[reflect(@0.05..=1.0_f32)]
+    pub resolution: f32,
 }
 
-impl Default for Wave {
+impl Default for Mirror {
+    fn default() -> Self {
+        Self { resolution: 0.5 }
+    }
+}
+
+/// Foam at the shore, round things that stand in the water, and on crests.
+#[derive(Clone, Copy, Debug, PartialEq, Reflect)]
+#[reflect(Default)]
+pub struct Foam {
+    /// Its colour and opacity.
+    pub color: Color,
+    /// How far it reaches over the water, in world units. Its pattern grows with this.
+    #[reflect(@0.0..=1000.0_f32)]
+    pub width: f32,
+    /// How much of each wave it covers, from the top: 0 is none, and 1 is down to the troughs.
+    #[reflect(@0.0..=1.0_f32)]
+    pub crests: f32,
+}
+
+impl Default for Foam {
     fn default() -> Self {
         Self {
-            height: 0.1,
-            length: 10.0,
-            direction: 0.0,
-            speed: 1.0,
+            color: Color::WHITE,
+            width: 0.4,
+            crests: 0.2,
         }
     }
 }
 
-impl Wave {
-    fn cycles_per_unit(&self) -> Vec2 {
-        Vec2::from_angle(self.direction.to_radians()) / self.length.max(1e-3)
-    }
-
-    fn cycles_per_second(&self) -> Vec2 {
-        Vec2::X * self.speed / self.length.max(1e-3)
-    }
-}
-
 /// Scrolling, see-through water; the asset of `*.water.ron` files.
-///
-/// With a `DepthPrepass` on the camera its colour follows the real depth, and it has a soft shore.
 #[derive(Clone, Debug, PartialEq, Reflect)]
 #[reflect(Default, Clone, TexelMaterial)]
 // Saved scenes and `.meta` files name the type by this path.
@@ -129,13 +131,20 @@ pub struct WaterMaterial {
     /// How tight the glints are.
     #[reflect(@0.0..=8192.0_f32)]
     pub shininess: f32,
-    /// What is mirrored without a `reflection_map` or an environment map.
+    /// What is mirrored by day without a `reflection_map` or an environment map.
     pub sky: Color,
-    /// The surroundings that the water mirrors.
+    /// The surroundings that the water mirrors, as they are by day.
     pub reflection_map: Option<ReflectionMap>,
     /// Scales the mirroring, which grows towards the horizon; 1 is real water's.
     #[reflect(@0.0..=1.0_f32)]
     pub fresnel: f32,
+    /// Reflects the scene, by drawing it once more.
+    pub mirror: Option<Mirror>,
+    /// How much waves and ripples bend what is under the surface; 0.25 is real water's.
+    #[reflect(@0.0..=4.0_f32)]
+    pub refraction: f32,
+    /// Foam at the shore, round things in the water, and on crests.
+    pub foam: Option<Foam>,
     #[doc(hidden)]
     #[reflect(ignore)]
     pub state: MaterialState,
@@ -158,6 +167,9 @@ impl Default for WaterMaterial {
             sky: Color::srgb_u8(0xa6, 0xc8, 0xe6),
             reflection_map: None,
             fresnel: 1.0,
+            mirror: None,
+            refraction: 0.0,
+            foam: None,
             state: default(),
         }
     }
@@ -166,35 +178,19 @@ impl Default for WaterMaterial {
 // The indices of a water material's motions.
 const RIPPLE_MOTIONS: usize = 1;
 const FLOW_MOTION: usize = RIPPLE_MOTIONS + MAX_RIPPLES;
-const WAVE_MOTIONS: usize = FLOW_MOTION + 1;
+const FOAM_MOTION: usize = FLOW_MOTION + 1;
+const WAVE_MOTIONS: usize = FOAM_MOTION + 1;
 
 impl WaterMaterial {
     /// How far the waves lift the surface at a world position (x, z), as it is drawn in this frame.
     /// Between vertices the drawn surface is flat, so give the mesh several for each wavelength.
     pub fn height_at(&self, position: Vec2, time: &Time<Virtual>) -> f32 {
-        self.sum_waves(position, time).x
+        Swell::of(self, time).height_at(position)
     }
 
     /// The waves' normal at a world position (x, z).
     pub fn normal_at(&self, position: Vec2, time: &Time<Virtual>) -> Dir3 {
-        let sum = self.sum_waves(position, time);
-        Dir3::from_xyz(-sum.y, 1.0, -sum.z).unwrap_or(Dir3::Y)
-    }
-
-    /// The height, and its slope along x and z. `waves` in `steps.wesl` is the GPU's copy.
-    fn sum_waves(&self, position: Vec2, time: &Time<Virtual>) -> Vec3 {
-        let waves = self.waves.iter().take(MAX_WAVES).enumerate();
-        let terms = waves.map(|(index, wave)| {
-            let run = self
-                .state
-                .distance(WAVE_MOTIONS + index, wave.cycles_per_second(), time);
-            let cycles = wave.cycles_per_unit().as_dvec2();
-            let phase = cycles.dot(position.as_dvec2()) - run.x;
-            let (sin, cos) = (TAU * phase.fract()).sin_cos();
-            let slope = (cycles * TAU * cos).as_vec2();
-            Vec3::new(sin as f32, slope.x, slope.y) * wave.height
-        });
-        terms.sum()
+        Swell::of(self, time).normal_at(position)
     }
 }
 

@@ -2,11 +2,11 @@
 // before it calls the next.
 
 import bevy_pbr::render::{
-    mesh_view_bindings as scene,
-    mesh_view_bindings::view,
-    view_transformations::{depth_ndc_to_view_z, position_world_to_clip},
+    mesh_view_bindings::{lights, view},
+    view_transformations::position_world_to_clip,
 };
 import bevy_texel::{
+    backdrop,
     debug,
     environment,
     frame::motion_now,
@@ -22,9 +22,9 @@ import bevy_texel::{
     reflectance::widened,
     water_bindings as bindings,
     water_bindings::material,
+    water_foam,
+    water_waves as waves,
 };
-
-const TAU: f32 = 6.283185307;
 
 struct Varyings {
     @builtin(position) @invariant position: vec4<f32>,
@@ -34,8 +34,7 @@ struct Varyings {
     // The mesh's UVs, then those of the colour map.
     @location(3) uvs: vec4<f32>,
     @location(4) ripple_uvs: vec4<f32>,
-    // How far each wave has run, in cycles.
-    @location(5) @interpolate(flat) wave_phases: vec4<f32>,
+    @location(5) wave_cycles: vec4<f32>,
     @location(6) @interpolate(flat) tint: vec4<f32>,
     // Free for the extension.
     @if(EXTENDED) @location(7) custom: vec4<f32>,
@@ -54,32 +53,17 @@ fn centroid_scale(in: Varyings) -> f32 {
     @else return 1.0;
 }
 
-fn wave(index: u32, at: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
-    let shape = material.waves[index].shape;
-    let angle = TAU * fract(dot(shape.xy, at) - phases[index]);
-    return select(vec3(0.0), shape.z * vec3(sin(angle), TAU * cos(angle) * shape.xy), index < constants::WAVES);
-}
+// How far `place` has moved the vertex sideways.
+var<private> swayed: vec2<f32>;
 
-// The waves' height, and its slope along x and z. `WaterMaterial::height_at` is the CPU's copy.
-// It has no loop, since indexing the material by a variable makes a compiler copy all of it.
-fn waves(at: vec2<f32>, phases: vec4<f32>) -> vec3<f32> {
-    return wave(0u, at, phases) + wave(1u, at, phases) + wave(2u, at, phases) + wave(3u, at, phases);
-}
-
-fn phase(index: u32) -> f32 {
-    return motion_now(material.waves[index].motion).x;
-}
-
-fn wave_phases() -> vec4<f32> {
-    return vec4(phase(0u), phase(1u), phase(2u), phase(3u));
-}
-
-// Step 1: the vertex in the world, lifted by the waves. Pass `in.instance_index` and `in.index`
+// Step 1: the vertex in the world, moved by the waves. Pass `in.instance_index` and `in.index`
 // straight from the entry point's input, as DirectX needs.
 fn place(in: Vertex, instance_index: u32, vertex_index: u32) -> WorldVertex {
     var vertex = mesh::to_world(in, instance_index, vertex_index);
     bindings::select_material(mesh::material_slot(vertex.instance));
-    vertex.position.y += waves(vertex.position.xz, wave_phases()).x;
+    let shift = waves::swell_at(waves::cycles_at(vertex.position.xz)).shift;
+    vertex.position += shift;
+    swayed = shift.xz;
     return vertex;
 }
 
@@ -93,7 +77,7 @@ fn project(vertex: WorldVertex) -> Varyings {
     @if(MEND_CENTROID) out.one = 1.0;
     out.uvs = vec4(vertex.uv, transformed(material.uv, vertex.uv));
     out.ripple_uvs = vec4(transformed(material.ripple_uvs[0], vertex.uv), transformed(material.ripple_uvs[1], vertex.uv));
-    out.wave_phases = wave_phases();
+    out.wave_cycles = waves::cycles_at(vertex.position.xz - swayed);
     out.tint = vertex.tint;
     out.corner_offset = out.offset;
     out.corner_ripple_uvs = out.ripple_uvs;
@@ -146,20 +130,43 @@ fn ripple(texel: vec4<f32>, layer: u32, offset: vec3<f32>, base: vec3<f32>, uv: 
     return vec4(frame * vec3(-direction.xy / direction.z, 0.0), direction.w);
 }
 
-// How far the view ray runs through water, or -1 where nothing tells.
-fn thickness(in: Varyings, position: vec3<f32>, to_viewer: vec3<f32>) -> f32 {
-    @if(READS_DEPTH) {
-        let pixel = vec2<i32>(in.position.xy);
-        var depth = textureLoad(scene::depth_prepass_texture, pixel, 0);
+// What is seen through the water at one fragment.
+struct Beyond {
+    // Where that is in the picture. It is of no use if something in front of the water has a part in it.
+    pixel: vec2<f32>,
+    is_clear: bool,
+    // How far the ray runs through the water, bent and unbent; or -1 where nothing tells.
+    through: f32,
+    straight_through: f32,
+}
+
+// `tilt` is the normal less `up`, which is the still surface's normal on the side that is seen.
+fn look_through(in: Varyings, to_viewer: vec3<f32>, up: vec3<f32>, tilt: vec3<f32>) -> Beyond {
+    var beyond = Beyond(in.position.xy, true, -1.0, -1.0);
+    @if(BACKDROP_DEPTH) {
         // The farthest sample, or whatever stands in front of the water would get a shore round it.
-        @if(MULTISAMPLED)
-        for (var i = 1; i < i32(textureNumSamples(scene::depth_prepass_texture)); i++) {
-            depth = min(depth, textureLoad(scene::depth_prepass_texture, pixel, i));
+        let depths = backdrop::depth_range_at(in.position.xy);
+        let through = max(dot(in.offset - backdrop::offset_at(in.position.xy, depths.x), to_viewer), 0.0);
+        beyond = Beyond(in.position.xy, depths.y <= in.position.z, through, through);
+        @if(REFRACTION && BACKDROP_COLOR) {
+            let pixel = backdrop::pixel_of(in.offset - (to_viewer + tilt * material.refraction) * min(through, material.depth));
+            let way = in.offset - backdrop::offset_at(pixel, backdrop::depth_range_at(pixel).y);
+            if dot(way, up) > 0.0 {
+                beyond = Beyond(pixel, true, length(way), through);
+            }
         }
-        let behind = -depth_ndc_to_view_z(max(depth, 1e-9)) - lighting::view_distance(position);
-        return max(behind, 0.0) / max(dot(to_viewer, view.world_from_view[2].xyz), 1e-3);
+    }
+    return beyond;
+}
+
+// 1 if the side that `base` points to is seen, or else -1. A crest may be higher than the eye, so
+// among waves it goes by the triangle.
+fn side_seen(in: Varyings, base: vec3<f32>, to_viewer: vec3<f32>) -> f32 {
+    @if(HAS_WAVES) {
+        let face = cross(dpdy(in.offset), dpdx(in.offset));
+        return select(1.0, -1.0, (dot(face, base) < 0.0) != (dot(face, to_viewer) < 0.0));
     } @else {
-        return -1.0;
+        return select(1.0, -1.0, dot(base, to_viewer) < 0.0);
     }
 }
 
@@ -177,6 +184,9 @@ struct Inputs {
     to_viewer: vec3<f32>,
     // From 0 at the shore to 1 where the water has faded in.
     shore: f32,
+    // The foam's colour, and how much of the water it hides.
+    foam: vec4<f32>,
+    beyond: Beyond,
     // Set it to leave a hole.
     cut_out: bool,
 }
@@ -215,16 +225,19 @@ fn read_inputs(in: Varyings) -> Inputs {
         let apart = saturate(length(flow.first - flow.second) * length(material.ripple_uvs[0].matrix) * 16.0);
         slope = vec4(slope.xyz * mix(1.0, inverseSqrt(1.0 - 2.0 * flow.blend * (1.0 - flow.blend)), apart), slope.w);
     }
-    let swell = waves(position.xz, in.wave_phases);
-    let side = select(1.0, -1.0, dot(base, to_viewer) < 0.0);
-    let swollen = base - vec3(swell.y, 0.0, swell.z);
+    let swell = waves::swell_at(in.wave_cycles);
+    let side = side_seen(in, base, to_viewer);
+    let rise = waves::slope_of(swell);
+    let swollen = base - vec3(rise.x, 0.0, rise.y);
     let normal = normalize(swollen - slope.xyz) * side;
     // Where mips record nothing, the change from pixel to pixel is the best guess at the ripples' share.
     let spread = slope.w + geometry::spread_in_pixel(swollen - slope.xyz * (1.0 - material.ripples[0].range.w));
 
     let steepness = abs(dot(base, to_viewer));
-    var through = thickness(in, position, to_viewer);
-    var shore = saturate(through * steepness / material.shore);
+    let beyond = look_through(in, to_viewer, base * side, normal - base * side);
+    var through = beyond.through;
+    // Seen from as low as the crests, a wave is still as solid as it is thick.
+    var shore = saturate(beyond.straight_through * max(steepness, 0.05) / material.shore);
     if through < 0.0 || side < 0.0 {
         through = 0.5 * material.depth / max(steepness, 0.05);
         shore = 1.0;
@@ -236,12 +249,46 @@ fn read_inputs(in: Varyings) -> Inputs {
         flow,
     );
     let body = mix(material.deep, material.shallow, exp2(-2.0 * through / material.depth)) * map * vec4(in.tint.rgb, 1.0);
-    return Inputs(body, material.specular, material.shininess, spread, normal, base * side, to_viewer, shore, false);
+    var foam = vec4(0.0);
+    @if(FOAM) foam = water_foam::foam_at(position, in.offset, base, swell.shift.y);
+    return Inputs(body, material.specular, material.shininess, spread, normal, base * side, to_viewer, shore, foam, beyond, false);
 }
 
 fn surface_of(in: Varyings, inputs: Inputs) -> lighting::Surface {
     let position = in.offset + view.world_position;
     return lighting::Surface(position, in.position.xy, inputs.normal, inputs.base_normal, inputs.to_viewer, widened(inputs.shininess, inputs.spread), mesh::mesh_flags(in.instance));
+}
+
+// A white surface is this bright, once exposed, under the least light that counts as day.
+const DAY: f32 = 0.3;
+
+// How much of its daytime colour the sky has. A sun adds less as it nears the horizon, and nothing once
+// it is well below, unless it shines on water that is not level.
+fn daylight(surface: lighting::Surface, ambient: vec3<f32>) -> vec3<f32> {
+    var light = ambient;
+    if lights.n_directional_lights > 0u {
+        var i = 0u;
+        loop {
+            let sun = &lights.directional_lights[i];
+            let elevation = max((*sun).direction_to_light.y, dot((*sun).direction_to_light, surface.base_normal) - abs(surface.base_normal.y));
+            let share = smoothstep(-0.1, 0.2, elevation);
+            light += (*sun).color.rgb * lighting::through_atmosphere(i, surface.position) * (share * share * 0.318309886);
+            continuing { i++; break if i >= lights.n_directional_lights; }
+        }
+    }
+    return saturate(light * (view.exposure / DAY));
+}
+
+// The scene that a ray meets, over the `sky` that it would meet otherwise. Nothing tells how far it
+// runs, but the bed is near where the shore is, so ripples never tear a reflection from its thing.
+fn mirrored_scene(in: Varyings, inputs: Inputs, ray: vec3<f32>, sky: vec3<f32>) -> vec3<f32> {
+    let through = inputs.beyond.straight_through;
+    let longest = 0.2 * length(in.offset);
+    // The mirror has nothing beyond the still surface, so a trough looks from there.
+    let sunk = max(-waves::swell_at(in.wave_cycles).shift.y * inputs.base_normal.y, 0.0);
+    let run = select(min(0.5 * through, longest), 0.25 * longest, through < 0.0);
+    let scene = backdrop::mirrored(in.offset + inputs.base_normal * sunk + ray * run);
+    return scene.rgb + sky * (1.0 - scene.a);
 }
 
 // Step 4: the lit and exposed colour, with what the water mirrors.
@@ -252,32 +299,36 @@ fn apply_lighting(in: Varyings, inputs: Inputs) -> vec4<f32> {
     // A ray that a ripple sends downwards meets more water, and then the sky.
     var mirrored = reflect(-inputs.to_viewer, inputs.normal);
     mirrored -= 2.0 * min(dot(mirrored, inputs.base_normal), 0.0) * inputs.base_normal;
-    var sky = material.sky;
-    var ambient = lighting::ambient_light(surface.pixel);
-    @if(INDIRECT_LIGHT) {
-        let around = environment::surroundings(surface, mirrored);
-        ambient += around.diffuse;
-        // Outside every probe there may be nothing to mirror.
-        sky = select(sky, around.mirrored * view.exposure, any(around.mirrored > vec3(0.0)));
-    }
+    var around = environment::Surroundings(vec3(0.0), vec3(0.0));
+    @if(INDIRECT_LIGHT) around = environment::surroundings(surface, mirrored);
+    let ambient = lighting::ambient_light(surface.pixel) + around.diffuse;
+    let day = daylight(surface, ambient);
     @if(SPHERE_MAP)
-    sky = bindings::read_sphere_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity;
+    var sky = bindings::read_sphere_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity * day;
+    @elif(CUBE_MAP && MIRRORS_SKYBOX)
+    var sky = bindings::read_cube_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity;
     @elif(CUBE_MAP)
-    sky = bindings::read_cube_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity;
+    var sky = bindings::read_cube_map_mirrored(mirrored, material.blur, inputs.spread).rgb * material.reflectivity * day;
+    // Outside every probe there may be nothing to mirror.
+    @else
+    var sky = select(material.sky * day, around.mirrored * view.exposure, any(around.mirrored > vec3(0.0)));
+    @if(BACKDROP_MIRROR) sky = mirrored_scene(in, inputs, mirrored, sky);
     let grazing = 1.0 - saturate(dot(inputs.normal, inputs.to_viewer));
     let fresnel = (0.02 + 0.98 * grazing * grazing * grazing * grazing * grazing) * material.fresnel;
     let glint = inputs.specular * lit.specular * view.exposure;
-    let scattered = body.rgb * (lit.diffuse + ambient) * view.exposure;
-    let light = mix(scattered * body.a, sky, fresnel) + glint;
+    let white = (lit.diffuse + ambient) * view.exposure;
+    let light = mix(body.rgb * white * body.a, sky, fresnel) + glint;
     let alpha = saturate(mix(body.a, 1.0, fresnel) + max(glint.r, max(glint.g, glint.b)));
-    return vec4(light / max(alpha, 1e-4), alpha * inputs.shore * in.tint.a);
+    let water = mix(vec4(light, alpha) * inputs.shore, vec4(inputs.foam.rgb * in.tint.rgb * white, 1.0), inputs.foam.a);
+    return vec4(water.rgb / max(water.a, 1e-4), water.a * in.tint.a);
 }
 
-// Step 5: adds the flash, fog and tonemapping, and drops what is cut out.
+// Step 5: adds the flash, fog, tonemapping and what shows through, and drops what is cut out.
 fn finish(in: Varyings, inputs: Inputs, lit: vec4<f32>) -> Output {
     var color = lighting::finish(vec4(mesh::flashed(lit.rgb, 1.0, in.instance), lit.a), surface_of(in, inputs));
     @if(DEBUG_VIEWS)
     color = debug::debug_color(color, in.position.xy, inputs.normal, bindings::level_of_diffuse_map(in.uvs.zw));
+    color = backdrop::over(color, inputs.beyond.pixel, inputs.beyond.is_clear);
     output::cut(in.position, in.instance, inputs.cut_out);
     return output::color_output(in.position, color);
 }

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-const FLOORS: [&[&str]; 11] = [
+const FLOORS: [&[&str]; 12] = [
     &["problems", "overrides", "locking"],
     &["schedule"],
     &["file"],
     &["sampler", "mipmap"],
     &["warming"],
     &["view", "texture"],
+    &["sheet"],
     &["material"],
     &["blinn_phong", "terrain", "water"],
     &["convert", "shadow", "msaa"],

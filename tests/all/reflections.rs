@@ -64,7 +64,9 @@ fn and_so_are_they_in_water() {
             }
             .into(),
         );
+        stage.sun(Vec3::Y, 1.0);
         let lake = stage.add(WaterMaterial {
+            specular: Color::BLACK,
             shallow: Some(Color::BLACK),
             deep: Some(Color::BLACK),
             reflection_map: Some(checks(&stage, projection)),
@@ -76,6 +78,7 @@ fn and_so_are_they_in_water() {
             default(),
         );
         let checked = stage.shot();
+        assert!(checked.unlike(BLACK).len() > 500);
         stage.change(&lake, |lake| {
             (lake.reflection_map, lake.sky) = (None, Color::linear_rgb(0.5, 0.5, 0.5))
         });

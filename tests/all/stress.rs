@@ -37,6 +37,7 @@ const TEXTS: [(&str, &[&str]); 7] = [
         &[
             r#"(diffuse_map: "b.png")"#,
             r#"(ripples: [(image: "a.png", sampler: "q.sampler.ron")])"#,
+            "(mirror: (resolution: 0.3), refraction: 0.3, foam: (), waves: [(height: 0.01, steepness: 0.1)])",
         ],
     ),
     (

@@ -230,7 +230,16 @@ fn check(limited: bool) {
         diffuse_map: Some(image.clone().into()),
         flow_map: Some(FlowMap::from(image)),
         ripples: vec![ripples; 2],
-        waves: vec![default(); 4],
+        waves: vec![
+            Wave {
+                steepness: 0.1,
+                ..default()
+            };
+            4
+        ],
+        mirror: Some(default()),
+        refraction: 0.3,
+        foam: Some(default()),
         ..default()
     };
     stage.show(0, everything);

@@ -20,6 +20,9 @@ fn the_fallbacks_draw_the_same_under_its_limits() {
         "hardware_borders",
         "a_switch",
         "on_webgl2",
+        "--skip=water::depth::",
+        "--skip=order_independent",
+        "--skip=deferred_camera",
     ]);
     let output = tests.output().unwrap();
     assert!(

@@ -221,9 +221,13 @@ fn materials_load_back_equal() {
                 random.usize(..3)
             ],
             flow_map: Some(FlowMap::from(image.clone())),
+            mirror: random.bool().then(default),
+            refraction: random.f32(),
+            foam: random.bool().then(default),
             waves: vec![
                 Wave {
                     height: random.f32(),
+                    steepness: random.f32(),
                     ..default()
                 };
                 random.usize(..5)

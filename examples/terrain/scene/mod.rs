@@ -6,7 +6,6 @@ mod props;
 use std::f32::consts::TAU;
 
 use bevy::{
-    core_pipeline::prepass::DepthPrepass,
     ecs::system::SystemParam,
     light::{CascadeShadowConfigBuilder, NotShadowCaster, NotShadowReceiver},
     prelude::*,
@@ -98,15 +97,13 @@ fn stage(terrain: Res<Terrain>, assets: Res<AssetServer>, mut commands: Commands
         far: 3000.0,
         ..default()
     };
-    let mut camera = commands.spawn((
+    commands.spawn((
         Camera3d::default(),
         Projection::from(lens),
         terrain.orbit,
         terrain.orbit.transform(),
         haze,
     ));
-    // The prepass gives the water its depth and its soft shore. WebGL2 cannot read it.
-    camera.insert_if(DepthPrepass, || !cfg!(target_family = "wasm"));
     let sun = DirectionalLight {
         color: Color::srgb(1.0, 0.92, 0.78),
         illuminance: 7500.0,
