@@ -6,7 +6,7 @@ use bevy::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::view::frame;
+use crate::{sheet::backdrop, view::frame};
 
 /// Where light is worked out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ pub(crate) struct DeviceLimits {
     pub textures: u8,
     pub samplers: u8,
     pub has_group_for_frame: bool,
-    /// Whether a shader can read a copy of the camera's depth, which OpenGL and WebGL2 cannot make.
+    /// Whether a shader can read a copy of the camera's depth.
     pub copies_depth: bool,
     /// The driver is lavapipe before Mesa 26, which shaders steer round under `OLD_LAVAPIPE`.
     pub old_lavapipe: bool,
@@ -89,8 +89,7 @@ pub(super) fn follow_device(
         textures: most(device.limits().max_sampled_textures_per_shader_stage),
         samplers: most(device.limits().max_samplers_per_shader_stage),
         has_group_for_frame: frame::has_own_group(&device),
-        copies_depth: adapter.backend != wgpu::Backend::Gl
-            && device.limits().max_compute_workgroups_per_dimension > 0,
+        copies_depth: backdrop::can_copy_depth(&device, &adapter),
         old_lavapipe: adapter.name.starts_with("llvmpipe") && major.is_some_and(|major| major < 26),
     };
     limits.set_if_neq(MaterialLimits { device, ..*limits });

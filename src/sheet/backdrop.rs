@@ -13,10 +13,12 @@ use bevy::{
             UniformBuffer,
             binding_types::{sampler, texture_2d, texture_2d_multisampled, uniform_buffer},
         },
+        renderer::{RenderAdapterInfo, RenderDevice},
         view::ExtractedView,
     },
 };
 
+use super::Plane;
 use crate::view::{
     frame::FIRST_FREE_BINDING,
     wesl::{add_module, with_constants},
@@ -38,6 +40,11 @@ pub(super) fn plugin(app: &mut App) {
     ];
     let source = with_constants(include_str!("backdrop.wesl"), &constants);
     add_module(app, "bevy_texel::backdrop", source);
+}
+
+/// OpenGL cannot copy depth. On WebGL2, asking for that with MSAA ends the game.
+pub(crate) fn can_copy_depth(device: &RenderDevice, adapter: &RenderAdapterInfo) -> bool {
+    adapter.backend != wgpu::Backend::Gl && device.limits().max_compute_workgroups_per_dimension > 0
 }
 
 /// The parts that one pipeline reads.
@@ -90,7 +97,9 @@ pub(super) struct Backdrop {
     pixel_from_offset: Mat4,
     offset_from_pixel: Mat4,
     mirror_from_offset: Mat4,
+    mirror_plane: Vec4,
     bounds: Vec4,
+    last_color_pixel: Vec2,
 }
 
 /// From an offset from `eye` to a view's depth, and to where it is in `area` of its picture.
@@ -108,15 +117,29 @@ fn picture_from_offset(view: &ExtractedView, eye: DVec3, area: Rect) -> DMat4 {
 
 impl Backdrop {
     /// `area` is where the view draws, in pixels.
-    pub(super) fn new(view: &ExtractedView, area: Rect, mirror: Option<&ExtractedView>) -> Self {
+    pub(super) fn new(
+        view: &ExtractedView,
+        area: Rect,
+        mirror: Option<(&ExtractedView, Plane)>,
+        has_color: bool,
+    ) -> Self {
         let eye = view.world_from_view.translation().as_dvec3();
         let pixel_from_offset = picture_from_offset(view, eye, area);
         let whole = Rect::new(0.0, 0.0, 1.0, 1.0);
         Self {
             pixel_from_offset: pixel_from_offset.as_mat4(),
             offset_from_pixel: pixel_from_offset.inverse().as_mat4(),
-            mirror_from_offset: picture_from_offset(mirror.unwrap_or(view), eye, whole).as_mat4(),
+            mirror_from_offset: picture_from_offset(
+                mirror.map_or(view, |mirror| mirror.0),
+                eye,
+                whole,
+            )
+            .as_mat4(),
+            mirror_plane: mirror.map_or(Vec4::ZERO, |(_, plane)| {
+                plane.normal.extend(plane.height_of(eye.as_vec3()))
+            }),
             bounds: (area.min + 0.5, area.max - 0.5).into(),
+            last_color_pixel: area.max * f32::from(has_color),
         }
     }
 }

@@ -9,8 +9,11 @@ struct Backdrop {
     pixel_from_offset: mat4x4<f32>,
     offset_from_pixel: mat4x4<f32>,
     mirror_from_offset: mat4x4<f32>,
+    mirror_plane: vec4<f32>,
     // The centres of the view's first and last pixels.
     bounds: vec4<f32>,
+    // 0 where the picture was not copied, and one clear pixel stands for it.
+    last_color_pixel: vec2<f32>,
 }
 
 @group(GROUP) @binding(UNIFORM_BINDING) var<uniform> backdrop: Backdrop;
@@ -63,17 +66,19 @@ fn offset_at(pixel: vec2<f32>, depth: f32) -> vec3<f32> {
 // `is_usable` is false, the colour is left to be blended.
 fn over(color: vec4<f32>, pixel: vec2<f32>, is_usable: bool) -> vec4<f32> {
     @if(BACKDROP_COLOR) {
-        let behind = textureLoad(color_texture, vec2<i32>(pixel), 0);
+        let behind = textureLoad(color_texture, vec2<i32>(min(pixel, backdrop.last_color_pixel)), 0);
         return select(color, vec4(mix(behind.rgb, color.rgb, color.a), 1.0), is_usable & (behind.a > 0.99));
     } @else {
         return color;
     }
 }
 
-// What the mirror shows in the direction of a point on the camera's side of the sheet. The colour is
+// What the mirror shows at the end of a reflected `ray` from a point of the sheet. The colour is
 // exposed and premultiplied, and clear where nothing was drawn.
-fn mirrored(offset: vec3<f32>) -> vec4<f32> {
-    let point = backdrop.mirror_from_offset * vec4(offset, 1.0);
+fn mirrored(offset: vec3<f32>, ray: vec3<f32>) -> vec4<f32> {
+    // The mirror has nothing beyond its plane, so a trough looks from there.
+    let start = offset - backdrop.mirror_plane.xyz * min(dot(backdrop.mirror_plane, vec4(offset, 1.0)), 0.0);
+    let point = backdrop.mirror_from_offset * vec4(start + ray, 1.0);
     let color = textureSampleLevel(mirror_texture, mirror_sampler, point.xy / max(point.w, 1e-6), 0.0);
     return clamp(color, vec4(0.0), vec4(vec3(65000.0), 1.0));
 }

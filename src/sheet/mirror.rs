@@ -1,12 +1,12 @@
 //! The helper cameras that draw reflections: one for each camera and each level in its view.
 
-use std::{any::TypeId, cmp::Reverse};
+use std::cmp::Reverse;
 
 use bevy::{
     camera::{
         CameraOutputMode, CameraUpdateSystems, Exposure, Hdr, RenderTarget, RenderTargetInfo,
         primitives::{Aabb, CascadesFrusta, Frustum},
-        visibility::{RenderLayers, VisibilitySystems, VisibleEntities},
+        visibility::{RenderLayers, VisibilitySystems},
     },
     core_pipeline::{
         prepass::{DeferredPrepass, DepthPrepass},
@@ -24,11 +24,14 @@ use bevy::{
         occlusion_culling::OcclusionCulling, render_resource::TextureFormat,
         view::NoIndirectDrawing,
     },
-    shape::{HalfSpace, ViewFrustum},
+    shape::{BoundingVolume, HalfSpace, ViewFrustum},
 };
 
-use super::{Eye, ListSheets, Plane, Sheets, reflection::Reflection};
-use crate::warming::{HelperCamera, switch::Switch};
+use super::{Eye, ListSheets, Plane, SheetMesh, Sheets, reflection::Reflection};
+use crate::warming::{
+    HelperCamera,
+    switch::{Switch, Ticket},
+};
 
 /// A camera reflects in so many levels at most. Less prominent ones mirror the sky alone.
 const MOST_MIRRORS: usize = 4;
@@ -38,6 +41,7 @@ const MOST_MIRRORS: usize = 4;
 pub(super) struct Mirror {
     pub camera: Entity,
     pub level: usize,
+    pub plane: Plane,
     pub clipped_from_view: Mat4,
     /// Whether it reads its camera's shadow maps, and has none of its own.
     pub shares_shadows: bool,
@@ -49,7 +53,7 @@ enum State {
     #[default]
     Unwanted,
     /// The pipelines of all that has been seen are being made for a mirror's view.
-    Warming,
+    Warming(Ticket),
     Drawing,
 }
 
@@ -76,14 +80,11 @@ pub(super) fn plugin(app: &mut App) {
                 .after(VisibilitySystems::UpdateFrusta)
                 .before(VisibilitySystems::CheckVisibility)
                 .before(UpdateDirectionalLightCascades),
-            (
-                leave_out_own_level.after(VisibilitySystems::CheckVisibility),
-                share_cascades
-                    .after(UpdateDirectionalLightCascades)
-                    .after(UpdateLightFrusta)
-                    .before(CheckLightVisibility),
-            )
-                .distributive_run_if(is_drawing)
+            share_cascades
+                .run_if(is_drawing)
+                .after(UpdateDirectionalLightCascades)
+                .after(UpdateLightFrusta)
+                .before(CheckLightVisibility)
                 .ambiguous_with_all(),
         ),
     );
@@ -92,14 +93,14 @@ pub(super) fn plugin(app: &mut App) {
 /// The key of the views that reflect for a camera with this key. It follows `spawn_helper` and
 /// `copy_settings`.
 fn key_of_mirror(camera: Key) -> Key {
-    let mut copied = Key::ENVIRONMENT_MAP
+    let copied = Key::ENVIRONMENT_MAP
         | Key::IRRADIANCE_VOLUME
         | Key::ATMOSPHERE
         | Key::DISTANCE_FOG
         | Key::INVERT_CULLING
         | Key::VIEW_PROJECTION_RESERVED_BITS
+        | Key::DEPTH_PREPASS
         | Key::DEFERRED_PREPASS;
-    copied.set(Key::DEPTH_PREPASS, camera.contains(Key::DEFERRED_PREPASS));
     (camera & copied)
         | Key::from_msaa_samples(1)
         | Key::from_target_format(TextureFormat::Rgba16Float)
@@ -107,18 +108,19 @@ fn key_of_mirror(camera: Key) -> Key {
 }
 
 fn follow_wishes(sheets: Res<Sheets>, mut mirrors: ResMut<Mirrors>, mut switch: ResMut<Switch>) {
-    let is_wanted = sheets
-        .meshes
-        .values()
-        .any(|mesh| mesh.sheet.mirror.is_some());
+    // Water that is hidden, or streamed out, is likely to come back as it was.
+    let is_wanted = match sheets.meshes.is_empty() {
+        true => mirrors.state != State::Unwanted,
+        false => sheets
+            .meshes
+            .values()
+            .any(|mesh| mesh.sheet.mirror.is_some()),
+    };
     switch.key_of_companion = is_wanted.then_some(key_of_mirror);
     mirrors.state = match mirrors.state {
         _ if !is_wanted => State::Unwanted,
-        State::Unwanted => {
-            switch.warm_ahead(default());
-            State::Warming
-        }
-        State::Warming if switch.is_warming_ahead() => State::Warming,
+        State::Unwanted => State::Warming(switch.warm_ahead(default())),
+        State::Warming(ticket) if !switch.has_warmed(ticket) => State::Warming(ticket),
         _ => State::Drawing,
     };
 }
@@ -126,36 +128,37 @@ fn follow_wishes(sheets: Res<Sheets>, mut mirrors: ResMut<Mirrors>, mut switch: 
 /// A reflection that a camera needs in this frame.
 struct Wish {
     level: usize,
+    plane: Plane,
     size: UVec2,
     reflection: Reflection,
 }
 
-/// Each level in a camera's view that asks for a mirror, with the highest resolution that it asks for.
-fn levels_in_view(world: &World, camera: EntityRef, eye: Vec3) -> Vec<(usize, f32)> {
+/// For each level in a camera's view that asks for a mirror: its most prominent mesh, and the highest
+/// resolution that it asks for.
+fn levels_in_view<'w>(world: &'w World, camera: EntityRef, eye: Vec3) -> Vec<(&'w SheetMesh, f32)> {
     let layers = camera.get::<RenderLayers>().unwrap_or_default();
-    let mut levels = HashMap::<usize, Vec2>::new();
+    let prominence = |mesh: &SheetMesh| FloatOrd(mesh.prominence(eye.into()));
+    let mut levels = HashMap::new();
     for (entity, mesh) in &world.resource::<Sheets>().meshes {
         let (Some(resolution), Some(frustum)) = (mesh.sheet.mirror, camera.get::<Frustum>()) else {
             continue;
         };
-        let bounds = world
-            .get::<Aabb>(*entity)
-            .zip(world.get::<GlobalTransform>(*entity));
+        let bounds = Aabb {
+            center: mesh.bounds.center(),
+            half_extents: mesh.bounds.half_size() + Vec3A::from(mesh.reach),
+        };
         if layers.intersects(world.get(*entity).unwrap_or_default())
-            && bounds.is_none_or(|(bounds, place)| {
-                frustum.intersects_obb(bounds, &place.affine(), true, false)
-            })
+            && frustum.intersects_obb(&bounds, &default(), true, false)
         {
-            let most = levels.entry(mesh.level).or_default();
-            *most = most.max(Vec2::new(mesh.prominence(eye.into()), resolution));
+            let (first, most) = levels.entry(mesh.level).or_insert((mesh, 0.0));
+            *first = std::cmp::max_by_key(*first, mesh, |mesh| prominence(mesh));
+            *most = resolution.max(*most).min(1.0);
         }
     }
-    let mut levels: Vec<_> = levels.into_iter().collect();
-    levels.sort_by_key(|(level, most)| (Reverse(FloatOrd(most.x)), *level));
-    let chosen = levels.into_iter().take(MOST_MIRRORS);
-    chosen
-        .map(|(level, most)| (level, most.y.min(1.0)))
-        .collect()
+    let mut levels: Vec<_> = levels.into_values().collect();
+    levels.sort_by_key(|(mesh, _)| (Reverse(prominence(mesh)), mesh.level));
+    levels.truncate(MOST_MIRRORS);
+    levels
 }
 
 fn wishes_of(world: &World, entity: Entity) -> Option<Vec<Wish>> {
@@ -167,20 +170,16 @@ fn wishes_of(world: &World, entity: Entity) -> Option<Vec<Wish>> {
         .filter(|size| size.min_element() > 0)?;
     let eye = Eye::new(place, &camera.clip_from_view());
     let levels = levels_in_view(world, entity, eye.position).into_iter();
-    let wishes = levels.filter_map(|(level, resolution)| {
-        let plane = world.resource::<Sheets>().planes[level];
-        let side = eye.side_of(plane, |point| plane.height_of(point));
-        let facing = Plane {
-            normal: plane.normal * side,
-            offset: plane.offset * side,
-        };
+    let wishes = levels.filter_map(|(mesh, resolution)| {
+        let plane = mesh.mirror_plane(world.resource::<Sheets>().planes[mesh.level], eye);
         Some(Wish {
-            level,
+            level: mesh.level,
+            plane,
             size: (size.as_vec2() * resolution)
                 .ceil()
                 .as_uvec2()
                 .max(UVec2::ONE),
-            reflection: Reflection::new(place, camera.clip_from_view(), projection.far(), facing)?,
+            reflection: Reflection::new(place, camera.clip_from_view(), projection.far(), plane)?,
         })
     });
     Some(wishes.collect())
@@ -239,7 +238,8 @@ fn copy_settings(world: &mut World, camera: Entity, helper: Entity) {
         AtmosphereSettings
     );
     let camera = world.entity(camera);
-    let depth = camera.contains::<DeferredPrepass>().then_some(DepthPrepass);
+    // Decals and soft particles do not compile without it.
+    let depth = camera.contains::<DepthPrepass>().then_some(DepthPrepass);
     let direct = camera
         .contains::<NoIndirectDrawing>()
         .then_some(NoIndirectDrawing);
@@ -265,6 +265,7 @@ fn aim(world: &mut World, camera: Entity, helper: Entity, wish: Wish, shares_sha
     let mirror = Mirror {
         camera,
         level: wish.level,
+        plane: wish.plane,
         clipped_from_view: wish.reflection.clipped_from_view,
         shares_shadows,
     };
@@ -310,20 +311,6 @@ fn aim_helpers(
             world.try_despawn(*helper).ok();
         }
     });
-}
-
-fn leave_out_own_level(sheets: Res<Sheets>, mut mirrors: Query<(&Mirror, &mut VisibleEntities)>) {
-    for (mirror, mut visible) in &mut mirrors {
-        let is_own = |mesh: &Entity| {
-            sheets
-                .meshes
-                .get(mesh)
-                .is_some_and(|mesh| mesh.level == mirror.level)
-        };
-        visible
-            .get_mut(TypeId::of::<Mesh3d>())
-            .retain(|mesh| !is_own(mesh));
-    }
 }
 
 /// Gives each mirror its camera's cascades, and nothing to draw into them.

@@ -4,7 +4,7 @@ use bevy::{
     core_pipeline::{
         Core3d, Core3dSystems, core_3d::main_opaque_pass_3d, prepass::DeferredPrepass,
     },
-    pbr::ViewLightEntities,
+    pbr::{ExtractedAtmosphere, ViewLightEntities},
     prelude::*,
     render::{
         Extract, Render, RenderSystems,
@@ -16,7 +16,7 @@ use bevy::{
     },
 };
 
-use super::{is_used, mirror::Mirror};
+use super::{Plane, is_used, mirror::Mirror};
 use crate::warming::HelperCamera;
 
 /// As [`Mirror`], with the render world's entity of its camera.
@@ -24,6 +24,7 @@ use crate::warming::HelperCamera;
 pub(super) struct MirrorView {
     pub camera: Entity,
     pub level: usize,
+    pub plane: Plane,
     clipped_from_view: Mat4,
     shares_shadows: bool,
 }
@@ -62,6 +63,7 @@ fn extract(
             Some(MirrorView {
                 camera: in_render_world.get(mirror.camera).ok()?,
                 level: mirror.level,
+                plane: mirror.plane,
                 clipped_from_view: mirror.clipped_from_view,
                 shares_shadows: mirror.shares_shadows,
             })
@@ -116,10 +118,17 @@ fn go_before_cameras(
     }
 }
 
-/// What is left clear shows the material's own sky.
-fn clear(view: ViewQuery<&ViewTarget, With<MirrorView>>, mut context: RenderContext) {
-    let mut attachment = view.into_inner().get_color_attachment();
-    attachment.ops.load = LoadOp::Clear(wgpu::Color::TRANSPARENT);
+/// What is left clear shows the material's own sky. An atmosphere draws the sky, but leaves alpha as it is.
+fn clear(
+    view: ViewQuery<(&ViewTarget, Has<ExtractedAtmosphere>), With<MirrorView>>,
+    mut context: RenderContext,
+) {
+    let (target, has_atmosphere) = view.into_inner();
+    let mut attachment = target.get_color_attachment();
+    attachment.ops.load = LoadOp::Clear(match has_atmosphere {
+        true => wgpu::Color::BLACK,
+        false => wgpu::Color::TRANSPARENT,
+    });
     context
         .command_encoder()
         .begin_render_pass(&RenderPassDescriptor {

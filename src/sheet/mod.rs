@@ -37,8 +37,8 @@ pub struct Sheet {
 #[derive(Clone)]
 struct SheetMesh {
     sheet: Sheet,
-    /// The most that it is lifted.
-    reach: f32,
+    /// The most that it is moved.
+    reach: Vec3,
     /// Half of its extent across its plane, where it is not flat.
     thickness: f32,
     bounds: Aabb3d,
@@ -46,12 +46,43 @@ struct SheetMesh {
 }
 
 impl SheetMesh {
+    /// How far a point is over the surface, on the side of the normal of its level's plane.
+    fn height_of(&self, point: Vec3, plane: Plane) -> f32 {
+        let still = plane.height_of(point);
+        match &self.sheet.lift {
+            Some(lift) if still.abs() <= self.reach.y => still - lift(point.xz()) * plane.normal.y,
+            _ => still,
+        }
+    }
+
+    /// The plane to reflect in, which faces the eye. It sinks with a trough that the eye is in or just
+    /// over, since it must stay below that.
+    fn mirror_plane(&self, plane: Plane, eye: Eye) -> Plane {
+        let side = eye.side_of(self, plane);
+        let nearness = (2.0 - plane.height_of(eye.position) * side / self.reach.y).clamp(0.0, 1.0);
+        let lift = self
+            .sheet
+            .lift
+            .as_ref()
+            .filter(|_| nearness > 0.0 && eye.parallel.is_none());
+        let lift = lift.map_or(0.0, |lift| {
+            lift(eye.position.xz()) * plane.normal.y * nearness
+        });
+        Plane {
+            normal: plane.normal * side,
+            offset: plane.offset * side + (lift * side).min(0.0),
+        }
+    }
+
     /// About how much of the picture it takes.
     fn prominence(&self, eye: Vec3A) -> f32 {
         let size = self.bounds.half_size().length_squared();
         size / (size + self.bounds.closest_point(eye).distance_squared(eye)).max(1e-12)
     }
 }
+
+/// Planes that are nearer to each other than this are one level.
+const SAME_LEVEL: f32 = 0.01;
 
 /// The points `p` for which `normal.dot(p)` is `offset`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,10 +96,9 @@ impl Plane {
         self.normal.dot(point) - self.offset
     }
 
-    /// The same for planes within about a centimetre. The odd scales keep round numbers away from
-    /// the edges between keys.
+    /// Planes that are as good as one have the same key, or keys whose `w`s differ by 1.
     fn key(self) -> IVec4 {
-        let scaled = (self.normal * 973.0).extend(self.offset * 97.3);
+        let scaled = (self.normal * 973.0).extend(self.offset / SAME_LEVEL);
         scaled.round().as_ivec4()
     }
 }
@@ -85,18 +115,16 @@ pub(crate) struct Sheets {
 }
 
 impl Sheets {
-    /// A mesh lies in the plane across its thinnest side. One without bounds is taken to face its own Y.
+    /// A mesh lies in the plane across its thinnest side.
     pub(crate) fn add(
         &mut self,
         entity: Entity,
         (sheet, reach): (Sheet, Vec3),
         place: &GlobalTransform,
-        bounds: Option<&Aabb>,
+        bounds: Aabb,
     ) {
         self.has_been_used = true;
-        let (centre, half) = bounds.map_or((Vec3A::ZERO, Vec3A::new(1e6, 0.0, 1e6)), |bounds| {
-            (bounds.center, bounds.half_extents)
-        });
+        let (centre, half) = (bounds.center, bounds.half_extents);
         let axes = place.affine().matrix3;
         let extents = [1, 0, 2].map(|axis| (axis, half[axis] * axes.col(axis).length()));
         let thinnest = extents.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
@@ -112,13 +140,18 @@ impl Sheets {
             normal,
             offset: normal.dot(centre.into()),
         };
-        let level = *self.levels.entry(plane.key()).or_insert_with(|| {
+        let keys = [0, -1, 1].map(|step| plane.key().saturating_add(IVec4::W * step));
+        let mut near = keys.iter().filter_map(|key| self.levels.get(key).copied());
+        let known =
+            near.find(|level| (self.planes[*level].offset - plane.offset).abs() <= SAME_LEVEL);
+        let level = known.unwrap_or_else(|| {
+            self.levels.insert(plane.key(), self.planes.len());
             self.planes.push(plane);
             self.planes.len() - 1
         });
         let mesh = SheetMesh {
             sheet,
-            reach: reach.y,
+            reach,
             thickness,
             bounds: Aabb3d::new(centre, axes.abs() * half.abs()),
             level,
@@ -174,12 +207,11 @@ impl Eye {
         }
     }
 
-    /// 1 if it sees a plane from the side that its normal points to, or else -1. `height_of` gives
-    /// a point's height over the surface.
-    fn side_of(self, plane: Plane, height_of: impl Fn(Vec3) -> f32) -> f32 {
+    /// 1 if it sees a mesh from the side that its plane's normal points to, or else -1.
+    fn side_of(self, mesh: &SheetMesh, plane: Plane) -> f32 {
         let height = match self.parallel {
             Some(back) => back.dot(plane.normal),
-            None => height_of(self.position),
+            None => mesh.height_of(self.position, plane),
         };
         height.signum()
     }

@@ -27,7 +27,7 @@ use bevy::{
     shape::{Aabb3d, BoundingVolume},
 };
 
-use super::{Eye, Plane, SheetMesh, Sheets, backdrop, is_used};
+use super::{Eye, Plane, SheetMesh, Sheets, backdrop, is_used, mirror_view::MirrorView};
 use crate::view::frame;
 
 /// Each blended mesh is tested against so many levels at most. Any smaller ones are drawn first.
@@ -67,19 +67,9 @@ struct Divider<'a> {
 }
 
 impl Divider<'_> {
-    fn height_of(&self, point: Vec3) -> f32 {
-        let still = self.plane.height_of(point);
-        match &self.mesh.sheet.lift {
-            Some(lift) if still.abs() <= self.mesh.reach => {
-                still - lift(point.xz()) * self.plane.normal.y
-            }
-            _ => still,
-        }
-    }
-
     /// Within a mesh that is not flat, a point counts as in front, where the depth test still sorts it.
     fn hides(&self, point: Vec3) -> bool {
-        self.height_of(point) * self.side < -self.mesh.thickness
+        self.mesh.height_of(point, self.plane) * self.side < -self.mesh.thickness
     }
 
     fn lies_over_or_under(&self, point: Vec3) -> bool {
@@ -114,7 +104,7 @@ fn dividers<'a>(
     dividers.sort_by_key(|divider| (Reverse(FloatOrd(divider.prominence)), divider.level));
     dividers.truncate(MOST_LEVELS);
     for divider in &mut dividers {
-        divider.side = eye.side_of(divider.plane, |point| divider.height_of(point));
+        divider.side = eye.side_of(divider.mesh, divider.plane);
     }
     // A waterfall stands in front of its lake, wherever their planes meet.
     dividers.sort_by_key(|Divider { plane, side, .. }| {
@@ -237,7 +227,7 @@ fn sort_phase(
 }
 
 fn sort(
-    views: Query<(Entity, &ExtractedView), With<Camera3d>>,
+    views: Query<(Entity, &ExtractedView, Option<&MirrorView>), With<Camera3d>>,
     sheets: Res<Sheets>,
     centres: Centres,
     pipelines: Res<PipelineCache>,
@@ -249,10 +239,12 @@ fn sort(
         Some(descriptor) => frame::extended_layout(descriptor).is_some(),
         None => sheets.meshes.contains_key(&item.entity.1.id()),
     };
-    for (entity, view) in &views {
+    for (entity, view, mirror) in &views {
         if let Some(phase) = phases.get_mut(&view.retained_view_entity) {
             let eye = Eye::new(&view.world_from_view, &view.clip_from_view);
-            let own = sort_phase(phase, &sheets, &centres, eye, is_sheet);
+            let mut own = sort_phase(phase, &sheets, &centres, eye, is_sheet);
+            // A sheet without a step is not drawn, and a mirror must not show its own.
+            own.retain(|step| mirror.is_none_or(|mirror| step.level != Some(mirror.level)));
             steps.0.extend((!own.is_empty()).then_some((entity, own)));
         }
     }

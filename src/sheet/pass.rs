@@ -13,6 +13,7 @@ use bevy::{
         oit::OrderIndependentTransparencySettings,
     },
     ecs::system::SystemParam,
+    image::ToExtents,
     math::FloatOrd,
     pbr::main_transmissive_pass_3d,
     prelude::*,
@@ -22,7 +23,7 @@ use bevy::{
         diagnostic::RecordDiagnostics,
         render_phase::{SortedRenderPhase, ViewSortedRenderPhases},
         render_resource::*,
-        renderer::{RenderContext, RenderDevice, RenderQueue, ViewQuery},
+        renderer::{RenderAdapterInfo, RenderContext, RenderDevice, RenderQueue, ViewQuery},
         texture::{CachedTexture, FallbackImageZero, TextureCache},
         view::{ExtractedView, ViewDepthStencilTexture, ViewTarget},
     },
@@ -51,9 +52,10 @@ struct Rest {
 pub(super) fn plugin(render_app: &mut SubApp) {
     render_app
         .init_resource::<Rest>()
+        .init_resource::<Rooms>()
         .add_systems(
             Render,
-            allow_depth_copies
+            begin_frame
                 .run_if(is_used)
                 .after(RenderSystems::PrepareAssets)
                 .in_set(RenderSystems::PrepareViews)
@@ -64,7 +66,7 @@ pub(super) fn plugin(render_app: &mut SubApp) {
             (
                 prepare
                     .after(main_opaque_pass_3d)
-                    .before(main_transmissive_pass_3d)
+                    .after(main_transmissive_pass_3d)
                     .before(main_transparent_pass_3d),
                 (draw, put_back).chain().after(main_transparent_pass_3d),
             )
@@ -73,9 +75,21 @@ pub(super) fn plugin(render_app: &mut SubApp) {
         );
 }
 
-/// For every camera, so that its depth texture is not made again whenever a sheet comes into view.
-fn allow_depth_copies(mut cameras: Query<&mut Camera3d>) {
-    for mut camera in &mut cameras {
+/// The textures that hold this frame's copies. Views are drawn in turn, so they share them.
+#[derive(Resource, Default)]
+struct Rooms(Vec<(TextureDescriptor<'static>, CachedTexture)>);
+
+/// Every camera's depth may be copied, so that it is not made again whenever a sheet comes into view.
+fn begin_frame(
+    mut cameras: Query<&mut Camera3d>,
+    mut rooms: ResMut<Rooms>,
+    (device, adapter): (Res<RenderDevice>, Res<RenderAdapterInfo>),
+) {
+    rooms.0.clear();
+    for mut camera in cameras
+        .iter_mut()
+        .filter(|_| backdrop::can_copy_depth(&device, &adapter))
+    {
         camera.depth_texture_usages.0 |= TextureUsages::COPY_SRC.bits();
     }
 }
@@ -86,6 +100,7 @@ struct Resources<'w, 's> {
     queue: Res<'w, RenderQueue>,
     pipelines: Res<'w, PipelineCache>,
     textures: ResMut<'w, TextureCache>,
+    rooms: ResMut<'w, Rooms>,
     clear: Res<'w, FallbackImageZero>,
     mirrors: Query<
         'w,
@@ -114,17 +129,38 @@ impl Resources<'_, '_> {
             view_formats: &[],
         };
         let can_copy = original.usage().contains(TextureUsages::COPY_SRC);
-        can_copy.then(|| self.textures.get(&self.device, descriptor))
+        if can_copy && self.rooms.0.iter().all(|room| room.0 != descriptor) {
+            let texture = self.textures.get(&self.device, descriptor.clone());
+            self.rooms.0.push((descriptor.clone(), texture));
+        }
+        let room = self
+            .rooms
+            .0
+            .iter()
+            .find(|room| can_copy && room.0 == descriptor);
+        room.map(|room| room.1.clone())
     }
 }
 
-fn copy(from: &Texture, to: &CachedTexture, context: &mut RenderContext) {
-    let encoder = context.command_encoder();
-    encoder.copy_texture_to_texture(
-        from.as_image_copy(),
-        to.texture.as_image_copy(),
-        from.size(),
-    );
+fn copy(from: &Texture, to: &CachedTexture, part: Option<&Viewport>, context: &mut RenderContext) {
+    let whole = UVec2::new(from.width(), from.height());
+    let corner = part
+        .map_or(UVec2::ZERO, |part| part.physical_position)
+        .min(whole);
+    let size = part
+        .map_or(whole, |part| part.physical_size)
+        .min(whole - corner);
+    let [from, to] = [from, &to.texture].map(|texture| TexelCopyTextureInfo {
+        origin: Origin3d {
+            x: corner.x,
+            y: corner.y,
+            z: 0,
+        },
+        ..texture.as_image_copy()
+    });
+    context
+        .command_encoder()
+        .copy_texture_to_texture(from, to, size.to_extents());
 }
 
 /// Each of a step's items, with the layout of its frame.
@@ -185,7 +221,8 @@ fn prepare(
         .then(|| gpu.room_for_copy(depth.texture()))
         .flatten();
     match &depth_copy {
-        Some(depth_copy) => copy(depth.texture(), depth_copy, &mut context),
+        // Depth can only be copied whole.
+        Some(depth_copy) => copy(depth.texture(), depth_copy, None, &mut context),
         None if reads_depth => return,
         None => {}
     }
@@ -204,12 +241,17 @@ fn prepare(
         let mut mirrors = gpu.mirrors.iter();
         let mirror = mirrors
             .find(|(mirror, ..)| (mirror.camera, Some(mirror.level)) == (entity, step.level));
-        let mut uniform =
-            UniformBuffer::from(Backdrop::new(view, area, mirror.map(|mirror| mirror.1)));
-        uniform.write_buffer(&gpu.device, &gpu.queue);
         let color = color
             .as_ref()
             .filter(|_| copies.contains(&step.items.start));
+        let backdrop = Backdrop::new(
+            view,
+            area,
+            mirror.map(|mirror| (mirror.1, mirror.0.plane)),
+            color.is_some(),
+        );
+        let mut uniform = UniformBuffer::from(backdrop);
+        uniform.write_buffer(&gpu.device, &gpu.queue);
         let textures = [
             depth_copy.as_ref().map(|depth| &depth.default_view),
             color.map(|color| &color.default_view),
@@ -250,7 +292,12 @@ fn draw(
         .copied()
         .chain([rest.phase.items.len()]);
     for (&start, end) in rest.copies.iter().zip(ends) {
-        copy(target.main_texture(), color, &mut context);
+        copy(
+            target.main_texture(),
+            color,
+            viewport.as_ref(),
+            &mut context,
+        );
         let recorder = context.diagnostic_recorder();
         let mut pass = context.begin_tracked_render_pass(RenderPassDescriptor {
             label: Some("texel_sheets"),

@@ -94,6 +94,10 @@ enum State {
     Switching,
 }
 
+/// A place in the queue of targets to warm.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Ticket(usize);
+
 #[derive(Resource, Default)]
 pub(crate) struct Switch {
     /// Filled in each frame, before [`TexelSystems::Switch`].
@@ -102,6 +106,8 @@ pub(crate) struct Switch {
     pub key_of_companion: Option<fn(MeshPipelineKey) -> MeshPipelineKey>,
     /// Targets to warm while no switch is wanted.
     ahead: VecDeque<Target>,
+    /// How many have left that queue.
+    warmed: usize,
     state: State,
     pub(super) running: Option<Running>,
     rehearsals: u64,
@@ -129,15 +135,16 @@ impl Switch {
     }
 
     /// Has a target warmed once no switch is wanted.
-    pub(crate) fn warm_ahead(&mut self, target: Target) {
+    pub(crate) fn warm_ahead(&mut self, target: Target) -> Ticket {
         // The first may be past the point where it would notice anything new.
         if !self.ahead.iter().skip(1).any(|queued| *queued == target) {
             self.ahead.push_back(target);
         }
+        Ticket(self.warmed + self.ahead.len())
     }
 
-    pub(crate) fn is_warming_ahead(&self) -> bool {
-        !self.ahead.is_empty()
+    pub(crate) fn has_warmed(&self, ticket: Ticket) -> bool {
+        self.warmed >= ticket.0
     }
 
     /// How many targets are being warmed, or wait for it.
@@ -263,12 +270,13 @@ fn decide(mut switch: ResMut<Switch>, mailbox: Res<Mailbox>) {
         },
     };
     if switch.drawn.is_empty() || switch.has_failed() {
-        switch.ahead.clear();
+        switch.warmed += std::mem::take(&mut switch.ahead).len();
     }
     let is_running = match (switch.state, switch.ahead.front().cloned()) {
         (State::Idle, Some(target)) => {
             let verdict = switch.rehearse(target, false, &mailbox);
             let is_over = matches!(verdict, Verdict::Ready | Verdict::Failed);
+            switch.warmed += usize::from(is_over);
             switch.ahead.pop_front_if(|_| is_over).is_none()
         }
         _ => !switch.is_open(),

@@ -284,10 +284,8 @@ fn daylight(surface: lighting::Surface, ambient: vec3<f32>) -> vec3<f32> {
 fn mirrored_scene(in: Varyings, inputs: Inputs, ray: vec3<f32>, sky: vec3<f32>) -> vec3<f32> {
     let through = inputs.beyond.straight_through;
     let longest = 0.2 * length(in.offset);
-    // The mirror has nothing beyond the still surface, so a trough looks from there.
-    let sunk = max(-waves::swell_at(in.wave_cycles).shift.y * inputs.base_normal.y, 0.0);
     let run = select(min(0.5 * through, longest), 0.25 * longest, through < 0.0);
-    let scene = backdrop::mirrored(in.offset + inputs.base_normal * sunk + ray * run);
+    let scene = backdrop::mirrored(in.offset, ray * run);
     return scene.rgb + sky * (1.0 - scene.a);
 }
 

@@ -260,6 +260,30 @@ fn the_atmospheres_own_environment_map() {
 }
 
 #[test]
+#[ignore = "Bevy's atmosphere crashes Mesa 22, with or without the plugins"]
+fn a_mirror_shows_the_atmosphere_in_place_of_its_own_sky() {
+    let mut stage = Stage::new(2, 2);
+    let camera = stage.camera_at(Transform::from_xyz(0.0, 2.0, 0.0), default());
+    add_atmosphere(&mut stage, camera);
+    sun_at(&mut stage, 40.0, 3.0);
+    let water = stage.add(WaterMaterial {
+        deep: Some(Color::BLACK),
+        specular: Color::BLACK,
+        sky: Color::WHITE,
+        mirror: Some(default()),
+        ..default()
+    });
+    stage.mesh(Plane3d::new(Vec3::Y, Vec2::splat(500.0)), water, default());
+    let picture = stage.shot();
+    // These rows are 8.5 pixels over and under the horizon.
+    let slope = 8.5 / 32.0 * std::f32::consts::FRAC_PI_8.tan();
+    let fresnel = 0.02 + 0.98 * (1.0 - slope.atan().sin()).powi(5);
+    let sky = Vec3::from_slice(&picture.at(32, 23).map(decode));
+    assert!(sky.z > 0.05);
+    assert_near(picture.at(32, 40), pixel(sky * fresnel), 6);
+}
+
+#[test]
 fn contact_shadows() {
     let mut balls = Balls::of(Rectangle::new(1.8, 1.8).into(), 0.8);
     let sun = balls.stage.sun(Vec3::new(0.0, 1.0, 1.0), 1.0);

@@ -23,6 +23,7 @@ fn the_fallbacks_draw_the_same_under_its_limits() {
         "--skip=water::depth::",
         "--skip=order_independent",
         "--skip=deferred_camera",
+        "--skip=in_a_trough",
     ]);
     let output = tests.output().unwrap();
     assert!(

@@ -75,8 +75,22 @@ fn refraction_shifts_the_bed_by_slope_and_depth_and_pulls_in_nothing_from_above(
     stage.mesh(
         Cuboid::new(0.25, 0.1, 4.0),
         blue,
-        Transform::from_xyz(1.125, 0.5, 0.0),
+        Transform::from_xyz(1.125, 0.5, -2.0),
     );
+    // Its other half is drawn with the glass, after the opaque things.
+    let glass = stage.add(StandardMaterial {
+        unlit: true,
+        specular_transmission: 0.1,
+        ..Color::from(LinearRgba::BLUE).into()
+    });
+    stage.mesh(
+        Cuboid::new(0.25, 0.1, 4.0),
+        glass,
+        Transform::from_xyz(1.125, 0.5, 2.0),
+    );
+    stage
+        .entity(camera)
+        .insert(bevy::pbr::ScreenSpaceTransmission::default());
     let mut expect = |depth: f32, shift: f32, msaa: Msaa, is_allowed: bool| {
         let overrides = QualityOverrides {
             water_refraction: Some(is_allowed),

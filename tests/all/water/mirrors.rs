@@ -1,7 +1,10 @@
 //! Reflections of the scene.
 
 use bevy::{
-    camera::{ScalingMode, Viewport},
+    camera::{
+        ScalingMode, Viewport,
+        visibility::{NoCpuCulling, NoFrustumCulling},
+    },
     core_pipeline::prepass::{DeferredPrepass, DepthPrepass},
     ecs::{entity_disabling::Disabled, query::Allow},
     light::CascadeShadowConfigBuilder,
@@ -33,11 +36,11 @@ fn scene(stage: &mut Stage, level: f32, resolution: f32) -> Handle<WaterMaterial
     light_evenly(stage, 1.0);
     let water = stage.add(lake(resolution));
     for (x, z) in [(-1.0, -1.0), (-1.0, 1.0), (1.0, -1.0), (1.0, 1.0)] {
-        stage.mesh(
-            square(200.0),
-            water.clone(),
-            Transform::from_xyz(100.0 * x, level, 100.0 * z),
-        );
+        // They face their own Z, are a few millimetres apart, and have no bounds.
+        let place = Transform::from_xyz(100.0 * x, level + 0.002 * (x + z), 100.0 * z);
+        let place = place.looking_to(Vec3::NEG_Y, Vec3::Z);
+        let tile = stage.mesh(Rectangle::new(200.0, 200.0), water.clone(), place);
+        stage.entity(tile).insert(NoFrustumCulling);
     }
     let red = stage.add(StandardMaterial {
         unlit: true,
@@ -324,4 +327,58 @@ fn a_reflection_has_the_scenes_shadows_and_lamps() {
             light_at(image)
         );
     }
+}
+
+#[test]
+fn a_camera_in_a_trough_mirrors_what_is_above_the_water() {
+    let mut stage = Stage::new(2, 2);
+    light_evenly(&mut stage, 1.0);
+    // So long a wave is a level surface here, a metre down.
+    let wave = Wave {
+        height: 1.0,
+        length: 4000.0,
+        ..HINT_OF_A_WAVE
+    };
+    let water = stage.add(WaterMaterial {
+        waves: vec![wave],
+        ..lake(1.0)
+    });
+    let middle = Vec3::NEG_X * 1000.0;
+    let tile = stage.mesh(square(40.0), water, Transform::from_translation(middle));
+    stage.entity(tile).insert(NoCpuCulling);
+    for (height, color) in [(3.0, LinearRgba::RED), (-3.0, LinearRgba::GREEN)] {
+        let slab = stage.add(glowing(color.into()));
+        stage.mesh(
+            Cuboid::new(400.0, 0.1, 400.0),
+            slab,
+            Transform::from_translation(middle.with_y(height)),
+        );
+    }
+    stage.camera_at(
+        looking([-1000.0, -0.5, 0.0], [-1000.0, -1.0, -3.0]),
+        default(),
+    );
+    let [red, green, ..] = stage.shot().at(32, 24);
+    assert!(red > 100 && green == 0, "{red} {green}");
+}
+
+#[test]
+fn a_material_that_needs_the_depth_prepass_compiles_in_the_mirror() {
+    use bevy::pbr::decal::{ForwardDecal, ForwardDecalMaterial, ForwardDecalMaterialExt};
+    let mut stage = Stage::new(4, 4);
+    scene(&mut stage, 0.0, 1.0);
+    let camera = stage.camera_at(looking([0.0, 1.5, 8.0], [0.0; 3]), default());
+    stage.entity(camera).insert(DepthPrepass);
+    let decal = stage.add(ForwardDecalMaterial {
+        base: StandardMaterial::from(Color::NONE),
+        extension: ForwardDecalMaterialExt::default(),
+    });
+    stage.spawn((
+        ForwardDecal,
+        MeshMaterial3d(decal),
+        Transform::from_xyz(1.0, 2.1, 0.0),
+    ));
+    let picture = stage.shot();
+    assert_traced(&stage, camera, &picture, 0.0, 1, true);
+    stage.assert_no_problems();
 }
