@@ -265,7 +265,7 @@ fn a_mirror_shows_the_atmosphere_in_place_of_its_own_sky() {
     let mut stage = Stage::new(2, 2);
     let camera = stage.camera_at(Transform::from_xyz(0.0, 2.0, 0.0), default());
     add_atmosphere(&mut stage, camera);
-    sun_at(&mut stage, 40.0, 3.0);
+    sun_at(&mut stage, 40.0, 1.5);
     let water = stage.add(WaterMaterial {
         deep: Some(Color::BLACK),
         specular: Color::BLACK,

@@ -39,7 +39,7 @@ fn scene(stage: &mut Stage, level: f32, resolution: f32) -> Handle<WaterMaterial
         // They face their own Z, are a few millimetres apart, and have no bounds.
         let place = Transform::from_xyz(100.0 * x, level + 0.002 * (x + z), 100.0 * z);
         let place = place.looking_to(Vec3::NEG_Y, Vec3::Z);
-        let tile = stage.mesh(Rectangle::new(200.0, 200.0), water.clone(), place);
+        let tile = stage.mesh(Rectangle::new(200.4, 200.4), water.clone(), place);
         stage.entity(tile).insert(NoFrustumCulling);
     }
     let red = stage.add(StandardMaterial {
