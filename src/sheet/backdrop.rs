@@ -9,9 +9,8 @@ use bevy::{
     render::{
         render_resource::{
             BindGroupEntries, BindGroupLayoutEntry, PipelineCache, RenderPipelineDescriptor,
-            SamplerBindingType, ShaderStages, ShaderType, TextureSampleType, TextureView,
-            UniformBuffer,
-            binding_types::{sampler, texture_2d, texture_2d_multisampled, uniform_buffer},
+            Sampler, SamplerBindingType, ShaderStages, TextureSampleType, TextureView,
+            binding_types::{sampler, texture_2d, texture_2d_multisampled},
         },
         renderer::{RenderAdapterInfo, RenderDevice},
         view::ExtractedView,
@@ -24,19 +23,17 @@ use crate::view::{
     wesl::{add_module, with_constants},
 };
 
-const UNIFORM_BINDING: u32 = FIRST_FREE_BINDING;
+const SAMPLER_BINDING: u32 = FIRST_FREE_BINDING;
 pub(super) const DEPTH_BINDING: u32 = FIRST_FREE_BINDING + 1;
 pub(super) const COLOR_BINDING: u32 = FIRST_FREE_BINDING + 2;
 const MIRROR_BINDING: u32 = FIRST_FREE_BINDING + 3;
-const MIRROR_SAMPLER_BINDING: u32 = FIRST_FREE_BINDING + 4;
 
 pub(super) fn plugin(app: &mut App) {
     let constants = [
-        ("UNIFORM_BINDING", UNIFORM_BINDING),
+        ("SAMPLER_BINDING", SAMPLER_BINDING),
         ("DEPTH_BINDING", DEPTH_BINDING),
         ("COLOR_BINDING", COLOR_BINDING),
         ("MIRROR_BINDING", MIRROR_BINDING),
-        ("MIRROR_SAMPLER_BINDING", MIRROR_SAMPLER_BINDING),
     ];
     let source = with_constants(include_str!("backdrop.wesl"), &constants);
     add_module(app, "bevy_texel::backdrop", source);
@@ -64,15 +61,15 @@ impl Parts {
             false => texture_2d(exact),
         };
         let entries = [
-            (true, UNIFORM_BINDING, uniform_buffer::<Backdrop>(false)),
+            // Every sheet has this one, by which its pipeline is known.
+            (
+                true,
+                SAMPLER_BINDING,
+                sampler(SamplerBindingType::Filtering),
+            ),
             (self.depth, DEPTH_BINDING, depth),
             (self.color, COLOR_BINDING, texture_2d(exact)),
             (self.mirror, MIRROR_BINDING, texture_2d(filtered)),
-            (
-                self.mirror,
-                MIRROR_SAMPLER_BINDING,
-                sampler(SamplerBindingType::Filtering),
-            ),
         ];
         let read = entries.into_iter().filter(|(is_read, ..)| *is_read);
         read.map(|(_, binding, entry)| entry.build(binding, ShaderStages::FRAGMENT))
@@ -91,17 +88,6 @@ pub(super) fn descriptor_of<'a>(
     }
 }
 
-/// Mirrors `backdrop.wesl`.
-#[derive(Default, ShaderType)]
-pub(super) struct Backdrop {
-    pixel_from_offset: Mat4,
-    offset_from_pixel: Mat4,
-    mirror_from_offset: Mat4,
-    mirror_plane: Vec4,
-    bounds: Vec4,
-    last_color_pixel: Vec2,
-}
-
 /// From an offset from `eye` to a view's depth, and to where it is in `area` of its picture.
 fn picture_from_offset(view: &ExtractedView, eye: DVec3, area: Rect) -> DMat4 {
     let clip_from_world = view.clip_from_world.map_or_else(
@@ -115,49 +101,48 @@ fn picture_from_offset(view: &ExtractedView, eye: DVec3, area: Rect) -> DMat4 {
         * DMat4::from_translation(eye)
 }
 
-impl Backdrop {
-    /// `area` is where the view draws, in pixels.
-    pub(super) fn new(
-        view: &ExtractedView,
-        area: Rect,
-        mirror: Option<(&ExtractedView, Plane)>,
-        has_color: bool,
-    ) -> Self {
-        let eye = view.world_from_view.translation().as_dvec3();
-        let pixel_from_offset = picture_from_offset(view, eye, area);
-        let whole = Rect::new(0.0, 0.0, 1.0, 1.0);
-        Self {
-            pixel_from_offset: pixel_from_offset.as_mat4(),
-            offset_from_pixel: pixel_from_offset.inverse().as_mat4(),
-            mirror_from_offset: picture_from_offset(
-                mirror.map_or(view, |mirror| mirror.0),
-                eye,
-                whole,
-            )
-            .as_mat4(),
-            mirror_plane: mirror.map_or(Vec4::ZERO, |(_, plane)| {
-                plane.normal.extend(plane.height_of(eye.as_vec3()))
-            }),
-            bounds: (area.min + 0.5, area.max - 0.5).into(),
-            last_color_pixel: area.max * f32::from(has_color),
-        }
-    }
+/// The numbers that `backdrop.wesl` finds in the frame's extension. `area` is where the view draws,
+/// in pixels.
+pub(super) fn numbers(
+    view: &ExtractedView,
+    area: Rect,
+    mirror: Option<(&ExtractedView, Plane)>,
+    has_color: bool,
+) -> [Mat4; 4] {
+    let eye = view.world_from_view.translation();
+    let pixel_from_offset = picture_from_offset(view, eye.as_dvec3(), area);
+    let whole = Rect::new(0.0, 0.0, 1.0, 1.0);
+    let mirror_from_offset = picture_from_offset(
+        mirror.map_or(view, |mirror| mirror.0),
+        eye.as_dvec3(),
+        whole,
+    );
+    let mirror_plane = mirror.map_or(Vec4::ZERO, |(_, plane)| {
+        plane.normal.extend(plane.height_of(eye))
+    });
+    let bounds = Vec4::from((area.min + 0.5, area.max - 0.5));
+    [
+        pixel_from_offset.as_mat4(),
+        pixel_from_offset.inverse().as_mat4(),
+        mirror_from_offset.as_mat4(),
+        Mat4::from_cols(
+            mirror_plane,
+            bounds,
+            bounds * f32::from(has_color),
+            Vec4::ZERO,
+        ),
+    ]
 }
 
 /// All that a step may bind. Each pipeline takes those that its layout names.
 pub(super) fn entries<'a>(
-    uniform: &'a UniformBuffer<Backdrop>,
     [depth, color, mirror]: [&'a TextureView; 3],
-    mirror_sampler: &'a wgpu::Sampler,
-) -> BindGroupEntries<'a, 5> {
+    smooth: &'a Sampler,
+) -> BindGroupEntries<'a, 4> {
     BindGroupEntries::with_indices((
-        (UNIFORM_BINDING, uniform),
+        (SAMPLER_BINDING, smooth),
         (DEPTH_BINDING, depth),
         (COLOR_BINDING, color),
         (MIRROR_BINDING, mirror),
-        (
-            MIRROR_SAMPLER_BINDING,
-            wgpu::BindingResource::Sampler(mirror_sampler),
-        ),
     ))
 }

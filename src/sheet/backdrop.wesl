@@ -2,7 +2,7 @@
 // which parts its pipeline has. An offset is a world position less the camera's, and a pixel is in
 // the units of a fragment's `position.xy`. Mirrors `backdrop.rs`, which adds the constants.
 
-import bevy_texel::frame::GROUP;
+import bevy_texel::frame::{GROUP, frame};
 
 struct Backdrop {
     // A pixel's third part is its depth.
@@ -16,23 +16,27 @@ struct Backdrop {
     last_color_pixel: vec2<f32>,
 }
 
-@group(GROUP) @binding(UNIFORM_BINDING) var<uniform> backdrop: Backdrop;
+fn numbers() -> Backdrop {
+    let rest = frame.extension[3];
+    return Backdrop(frame.extension[0], frame.extension[1], frame.extension[2], rest[0], rest[1], rest[2].zw);
+}
+
 @if(MULTISAMPLED)
 @group(GROUP) @binding(DEPTH_BINDING) var depth_texture: texture_multisampled_2d<f32>;
 @else
 @group(GROUP) @binding(DEPTH_BINDING) var depth_texture: texture_2d<f32>;
 @group(GROUP) @binding(COLOR_BINDING) var color_texture: texture_2d<f32>;
 @group(GROUP) @binding(MIRROR_BINDING) var mirror_texture: texture_2d<f32>;
-@group(GROUP) @binding(MIRROR_SAMPLER_BINDING) var mirror_sampler: sampler;
+@group(GROUP) @binding(SAMPLER_BINDING) var mirror_sampler: sampler;
 
 // For `pixel_of_projected`. A point has a `w` of 1, and a step that is added to one has 0.
 fn projected(offset: vec4<f32>) -> vec4<f32> {
-    return backdrop.pixel_from_offset * offset;
+    return numbers().pixel_from_offset * offset;
 }
 
 // The centre of the view's nearest pixel.
 fn pixel_of_projected(point: vec4<f32>) -> vec2<f32> {
-    return clamp(floor(point.xy / max(point.w, 1e-6)) + 0.5, backdrop.bounds.xy, backdrop.bounds.zw);
+    return clamp(floor(point.xy / max(point.w, 1e-6)) + 0.5, numbers().bounds.xy, numbers().bounds.zw);
 }
 
 fn pixel_of(offset: vec3<f32>) -> vec2<f32> {
@@ -57,7 +61,7 @@ fn depth_range_at(pixel: vec2<f32>) -> vec2<f32> {
 
 // The point with this depth. The sky is a long way off.
 fn offset_at(pixel: vec2<f32>, depth: f32) -> vec3<f32> {
-    let point = backdrop.offset_from_pixel * vec4(pixel, depth, 1.0);
+    let point = numbers().offset_from_pixel * vec4(pixel, depth, 1.0);
     return point.xyz / max(point.w, 1e-7);
 }
 
@@ -66,7 +70,7 @@ fn offset_at(pixel: vec2<f32>, depth: f32) -> vec3<f32> {
 // `is_usable` is false, the colour is left to be blended.
 fn over(color: vec4<f32>, pixel: vec2<f32>, is_usable: bool) -> vec4<f32> {
     @if(BACKDROP_COLOR) {
-        let behind = textureLoad(color_texture, vec2<i32>(min(pixel, backdrop.last_color_pixel)), 0);
+        let behind = textureLoad(color_texture, vec2<i32>(min(pixel, numbers().last_color_pixel)), 0);
         return select(color, vec4(mix(behind.rgb, color.rgb, color.a), 1.0), is_usable & (behind.a > 0.99));
     } @else {
         return color;
@@ -77,8 +81,8 @@ fn over(color: vec4<f32>, pixel: vec2<f32>, is_usable: bool) -> vec4<f32> {
 // exposed and premultiplied, and clear where nothing was drawn.
 fn mirrored(offset: vec3<f32>, ray: vec3<f32>) -> vec4<f32> {
     // The mirror has nothing beyond its plane, so a trough looks from there.
-    let start = offset - backdrop.mirror_plane.xyz * min(dot(backdrop.mirror_plane, vec4(offset, 1.0)), 0.0);
-    let point = backdrop.mirror_from_offset * vec4(start + ray, 1.0);
+    let start = offset - numbers().mirror_plane.xyz * min(dot(numbers().mirror_plane, vec4(offset, 1.0)), 0.0);
+    let point = numbers().mirror_from_offset * vec4(start + ray, 1.0);
     let color = textureSampleLevel(mirror_texture, mirror_sampler, point.xy / max(point.w, 1e-6), 0.0);
     return clamp(color, vec4(0.0), vec4(vec3(65000.0), 1.0));
 }

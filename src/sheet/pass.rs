@@ -30,7 +30,7 @@ use bevy::{
 };
 
 use super::{
-    backdrop::{self, Backdrop, COLOR_BINDING, DEPTH_BINDING},
+    backdrop::{self, COLOR_BINDING, DEPTH_BINDING},
     is_used,
     mirror_view::MirrorView,
     order::{Step, Steps},
@@ -244,24 +244,27 @@ fn prepare(
         let color = color
             .as_ref()
             .filter(|_| copies.contains(&step.items.start));
-        let backdrop = Backdrop::new(
+        let numbers = backdrop::numbers(
             view,
             area,
             mirror.map(|mirror| (mirror.1, mirror.0.plane)),
             color.is_some(),
         );
-        let mut uniform = UniformBuffer::from(backdrop);
-        uniform.write_buffer(&gpu.device, &gpu.queue);
         let textures = [
             depth_copy.as_ref().map(|depth| &depth.default_view),
             color.map(|color| &color.default_view),
             mirror.map(|(.., target)| target.main_texture_view()),
         ];
         let textures = textures.map(|view| view.unwrap_or(&gpu.clear.texture_view));
-        let entries = backdrop::entries(&uniform, textures, &smooth);
+        let entries = backdrop::entries(textures, &smooth);
         let meshes = layouts_in(step, phase, &gpu.pipelines);
         let meshes = meshes.map(|(item, layout)| (item.entity.1, layout));
-        frame.extend_for(meshes, &entries, &gpu.device, &gpu.pipelines);
+        frame.extend_for(
+            meshes,
+            (numbers, &entries),
+            (&gpu.device, &gpu.queue),
+            &gpu.pipelines,
+        );
     }
     if let Some(&first) = copies.first().filter(|_| color.is_some()) {
         rest.phase.items = phase.items.split_off(first);

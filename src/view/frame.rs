@@ -78,6 +78,7 @@ struct Frame {
     delta: f32,
     skybox_brightness: f32,
     to_skybox: Vec4,
+    extension: [Mat4; 4],
     others: [UVec4; MOST_OTHERS],
     plain: [PlainLight; MOST_PLAIN],
     lights: [ListedLight; LIST_LENGTH],
@@ -101,6 +102,7 @@ impl Default for Frame {
             delta: 0.0,
             skybox_brightness: 0.0,
             to_skybox: Vec4::W,
+            extension: default(),
             others: default(),
             plain: [default(); MOST_PLAIN],
             lights: [default(); LIST_LENGTH],
@@ -224,9 +226,10 @@ enum FrameResource {
 }
 
 impl ViewFrame {
-    /// Binds what the layout names, out of the frame's resources and `more`.
+    /// Binds what the layout names, out of the frame's resources, `buffer` and `more`.
     fn bind(
         &self,
+        buffer: &UniformBuffer<Frame>,
         layout: &BindGroupLayoutDescriptor,
         more: &[BindGroupEntry],
         device: &RenderDevice,
@@ -240,7 +243,7 @@ impl ViewFrame {
                 FrameResource::Sampler(sampler) => (*binding, sampler.into_binding()),
             });
         let entries = resources
-            .chain([(FRAME_BINDING, self.buffer.binding()?)])
+            .chain([(FRAME_BINDING, buffer.binding()?)])
             .map(|(binding, resource)| BindGroupEntry { binding, resource })
             .chain(more.iter().cloned())
             .filter(|entry| {
@@ -256,18 +259,24 @@ impl ViewFrame {
     }
 
     /// Has these meshes drawn with `more` in this frame. Each comes with its [`extended_layout`].
+    /// WebGL2 has no uniform buffer to spare, so they get a copy of the frame's with `extension` in it.
     pub(crate) fn extend_for<'a>(
         &mut self,
         meshes: impl Iterator<Item = (MainEntity, &'a BindGroupLayoutDescriptor)>,
-        more: &[BindGroupEntry],
-        device: &RenderDevice,
+        (extension, more): ([Mat4; 4], &[BindGroupEntry]),
+        (device, queue): (&RenderDevice, &RenderQueue),
         pipelines: &PipelineCache,
     ) {
+        let mut buffer = UniformBuffer::from(Frame {
+            extension,
+            ..self.buffer.get().clone()
+        });
+        buffer.write_buffer(device, queue);
         let mut made = Vec::new();
         for (mesh, layout) in meshes {
             let known = made.iter().position(|(known, _)| *known == layout);
             let index = known.unwrap_or_else(|| {
-                made.push((layout, self.bind(layout, more, device, pipelines)));
+                made.push((layout, self.bind(&buffer, layout, more, device, pipelines)));
                 made.len() - 1
             });
             self.extended
@@ -424,7 +433,7 @@ fn prepare_frames(
             (SAMPLER_BINDING, FrameResource::Sampler(sampler.clone())),
             (TINTS_BINDING, FrameResource::Texture(tints.clone())),
         ];
-        state.bind_group = state.bind(&layout(), &[], &device, &pipelines);
+        state.bind_group = state.bind(&state.buffer, &layout(), &[], &device, &pipelines);
         state.with_environment = probes
             .filter(|_| !has_own_group(&device))
             .and_then(|probes| {
@@ -437,7 +446,13 @@ fn prepare_frames(
                     FrameResource::Texture(specular.texture_view.clone()),
                     FrameResource::Sampler(diffuse.sampler.clone()),
                 ]));
-                state.bind(&layout_with_environment(), &[], &device, &pipelines)
+                state.bind(
+                    &state.buffer,
+                    &layout_with_environment(),
+                    &[],
+                    &device,
+                    &pipelines,
+                )
             });
         state.extended.clear();
         shared.bind_group.clone_from(&state.bind_group);

@@ -46,6 +46,8 @@ struct Frame {
     skybox_brightness: f32,
     // A quaternion.
     to_skybox: vec4<f32>,
+    // For `bevy_texel::backdrop`.
+    extension: array<mat4x4<f32>, 4>,
     // The point and spot lights in view. The others are each a `ListedLight.source`.
     others: array<vec4<u32>, MOST_OTHERS>,
     plain: array<PlainLight, MOST_PLAIN>,

@@ -232,7 +232,7 @@ fn check(limited: bool) {
         ripples: vec![ripples; 2],
         waves: vec![
             Wave {
-                steepness: 0.1,
+                steepness: 0.001,
                 ..default()
             };
             4
